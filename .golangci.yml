@@ -60,6 +60,7 @@ linters:
           files:
             - "**/internal/api/*.go"
             - "**/internal/config/*.go"
+            - "**/internal/english/*.go"
             - "**/internal/jq/*.go"
             - "**/internal/lane/*.go"
             - "**/internal/loop/*.go"

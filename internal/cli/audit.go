@@ -11,6 +11,7 @@ import (
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/engine"
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/health"
 )
 
@@ -56,5 +57,5 @@ func failedChecks(audit api.Audit) error {
 	if names == nil {
 		return nil
 	}
-	return fmt.Errorf("%s failed: %s", count(len(names), "check"), strings.Join(names, ", "))
+	return fmt.Errorf("%s failed: %s", english.Count(len(names), "check"), strings.Join(names, ", "))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/engine"
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/outbox"
 )
 
@@ -95,7 +96,7 @@ func (a *app) decide(ctx context.Context, c *client, d *decision, ids []string, 
 		}
 	})
 	if len(result.Refused) > 0 {
-		err = errors.Join(err, fmt.Errorf("%s left unchanged", count(len(result.Refused), "write")))
+		err = errors.Join(err, fmt.Errorf("%s left unchanged", english.Count(len(result.Refused), "write")))
 	}
 	return result.Writes, err
 }
@@ -135,10 +136,10 @@ func summariseRetries(c *client, writes []api.Write) error {
 		}
 	}
 	if open > 0 && c.alone {
-		fmt.Fprintf(os.Stderr, "%s still queued; start `waybill serve` to go on.\n", count(open, "write"))
+		fmt.Fprintf(os.Stderr, "%s still queued; start `waybill serve` to go on.\n", english.Count(open, "write"))
 	}
 	if dead > 0 {
-		return fmt.Errorf("%s failed again", count(dead, "write"))
+		return fmt.Errorf("%s failed again", english.Count(dead, "write"))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill/waybill/internal/demo"
+	"github.com/waybill/waybill/internal/english"
 )
 
 func (a *app) demo() *cobra.Command {
@@ -91,5 +92,5 @@ there it keeps the write as in doubt rather than guess.`)
 	fmt.Printf(`
 The handler copes with repeats and with any order of arrival, but cannot know of a
 webhook that never came. Waybill's reconciliation found and repaired %s.
-`, count(routes.Repaired, "gap"))
+`, english.Count(routes.Repaired, "gap"))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/db"
 	"github.com/waybill/waybill/internal/engine"
+	"github.com/waybill/waybill/internal/english"
 )
 
 func (a *app) doctor() *cobra.Command {
@@ -46,7 +47,7 @@ func (a *app) runDoctor(ctx context.Context, target string) (err error) {
 		return err
 	}
 	if failed := slices.DeleteFunc(diagnosis.Checks, func(c api.Exam) bool { return c.Status != api.Fail }); len(failed) > 0 {
-		return errors.New(count(len(failed), "check") + " failed")
+		return errors.New(english.Count(len(failed), "check") + " failed")
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/internal/api"
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/inbox"
 	"github.com/waybill/waybill/internal/outbox"
 )
@@ -41,7 +42,7 @@ func (c *client) follow(ctx context.Context, eventIDs []string) (dead int, err e
 		if eventIDs = unfinished; progressed {
 			deadline = time.Now().Add(followPatience)
 		} else if !moving && c.isRouted(ctx) || time.Now().After(deadline) {
-			fmt.Fprintf(os.Stderr, "%s not delivered yet; `waybill serve` goes on with that.\n", count(len(eventIDs), "event"))
+			fmt.Fprintf(os.Stderr, "%s not delivered yet; `waybill serve` goes on with that.\n", english.Count(len(eventIDs), "event"))
 			break
 		}
 		time.Sleep(followPoll)
@@ -91,5 +92,5 @@ func deadLetters(n int) error {
 	if n == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s; see `waybill writes list --state dead`", count(n, "dead letter"))
+	return fmt.Errorf("%s; see `waybill writes list --state dead`", english.Count(n, "dead letter"))
 }

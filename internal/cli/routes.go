@@ -15,6 +15,7 @@ import (
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/engine"
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/rest"
 )
 
@@ -98,10 +99,10 @@ func (a *app) sendAdoptions(ctx context.Context, c *client, route string, record
 		for _, refusal := range total.Refused {
 			fmt.Fprintln(os.Stderr, printable(refusal.ID+": "+refusal.Detail))
 		}
-		fmt.Printf("Adopted %s; %d already known.\n", count(total.Adopted, "resource"), total.Known)
+		fmt.Printf("Adopted %s; %d already known.\n", english.Count(total.Adopted, "resource"), total.Known)
 	})
 	if len(total.Refused) > 0 {
-		err = errors.Join(err, fmt.Errorf("%s refused", count(len(total.Refused), "resource")))
+		err = errors.Join(err, fmt.Errorf("%s refused", english.Count(len(total.Refused), "resource")))
 	}
 	return err
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/engine"
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/run"
 )
 
@@ -135,7 +136,7 @@ func (a *app) listRuns() *cobra.Command {
 			}
 			return a.print(page, func() {
 				printPage(page, "runs", []any{"ID", "STARTED", "RUN", "ORIGIN", "STATE", "RESULT"}, func(r api.Run) []any {
-					return []any{r.ID, clock(r.CreatedAt), r.Kind + " " + r.Name, r.Origin, r.State, shorten(summarise(r), reasonWidth)}
+					return []any{r.ID, clock(r.CreatedAt), r.Kind + " " + r.Name, r.Origin, r.State, english.Shorten(reasonWidth, summarise(r))}
 				})
 			})
 		}),
@@ -194,7 +195,7 @@ func (r runReport) verdict() error {
 		return fmt.Errorf("run %s failed; the next run, or `waybill runs resume %[1]s`, goes on from there", r.ID)
 	}
 	if r.Reconciliation != nil && r.Reconciliation.Open > 0 {
-		return fmt.Errorf("%s left open", count(r.Reconciliation.Open, "finding"))
+		return fmt.Errorf("%s left open", english.Count(r.Reconciliation.Open, "finding"))
 	}
 	return nil
 }
@@ -211,10 +212,10 @@ func (r runReport) print() {
 		if c.DryRun {
 			done = "Would repair"
 		}
-		fmt.Printf("%s %s from after %s, too new to be findings.\n", done, count(c.Early, "gap"), clock(c.To))
+		fmt.Printf("%s %s from after %s, too new to be findings.\n", done, english.Count(c.Early, "gap"), clock(c.To))
 	}
 	if c := r.Reconciliation; c != nil && c.Hidden > 0 {
-		fmt.Printf("Could not check %s over 60 days old; that needs the read_all_orders scope.\n", count(c.Hidden, "order"))
+		fmt.Printf("Could not check %s over 60 days old; that needs the read_all_orders scope.\n", english.Count(c.Hidden, "order"))
 	}
 }
 
@@ -226,11 +227,11 @@ func summarise(r api.Run) string {
 	if r.Reason != "" || c == nil {
 		return r.Reason
 	}
-	summary := "compared " + count(c.Compared, "record")
+	summary := "compared " + english.Count(c.Compared, "record")
 	if c.ComparedThere > 0 {
 		summary += fmt.Sprintf(" and %d at the destination", c.ComparedThere)
 	}
-	if summary += "; " + count(c.Findings, "finding"); c.Findings > 0 && !c.DryRun {
+	if summary += "; " + english.Count(c.Findings, "finding"); c.Findings > 0 && !c.DryRun {
 		summary += fmt.Sprintf(", %d repaired, %d open", c.Repaired, c.Open)
 	}
 	return summary

@@ -10,6 +10,7 @@ import (
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/engine"
+	"github.com/waybill/waybill/internal/english"
 )
 
 func (a *app) status() *cobra.Command {
@@ -52,7 +53,7 @@ func printStatus(status api.Status) {
 		nodes.Flush()
 	}
 	if dead > 0 {
-		remarks = append(remarks, count(dead, "dead letter")+": see `waybill writes list --state dead`.")
+		remarks = append(remarks, english.Count(dead, "dead letter")+": see `waybill writes list --state dead`.")
 	}
 	if len(remarks) > 0 {
 		fmt.Println()
@@ -71,7 +72,7 @@ func remarksOn(target api.Target) (remarks []string) {
 		remarks = append(remarks, fmt.Sprintf("%s is %s: %s.", target.Name, target.Health, target.Reason))
 	}
 	if events := target.Events; events != nil && events.Pending+events.Waiting > 0 {
-		remarks = append(remarks, fmt.Sprintf("%s has %s to route, and %d waiting for a parent.", target.Name, count(events.Pending, "event"), events.Waiting))
+		remarks = append(remarks, fmt.Sprintf("%s has %s to route, and %d waiting for a parent.", target.Name, english.Count(events.Pending, "event"), events.Waiting))
 	}
 	for _, hold := range target.Holds {
 		held := "everything"

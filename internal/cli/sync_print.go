@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/waybill/waybill/internal/api"
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/run"
 )
 
@@ -57,7 +58,7 @@ func (c *client) printRows(ctx context.Context, r api.Run) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("\n%s:\n", count(r.Sync.Deletions, "deletion"))
+		fmt.Printf("\n%s:\n", english.Count(r.Sync.Deletions, "deletion"))
 		for _, row := range rows {
 			printRow(row, func(change api.Change) bool { return change.Action == api.Delete })
 		}
@@ -75,13 +76,13 @@ func printRow(row api.Row, shows func(api.Change) bool) {
 	if strings.ContainsAny(row.Lines, "-,") {
 		where = "lines "
 	}
-	fmt.Printf("%-9s  %s (%s)\n", row.Outcome(), oneLine(row.Name), shorten(where+row.Lines, changeWidth))
+	fmt.Printf("%-9s  %s (%s)\n", row.Outcome(), oneLine(row.Name), english.Shorten(changeWidth, where+row.Lines))
 	if row.Reason != "" {
 		fmt.Printf("%11s%s\n", "", oneLine(row.Reason))
 	}
 	for _, change := range row.Changes {
 		if shows(change) {
-			change.Old, change.New = shorten(change.Old, changeWidth/2), shorten(change.New, changeWidth/2)
+			change.Old, change.New = english.Shorten(changeWidth/2, change.Old), english.Shorten(changeWidth/2, change.New)
 			fmt.Printf("%11s%s\n", "", oneLine(change.String()))
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/waybill/waybill/internal/api"
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/run"
 )
 
@@ -133,7 +134,7 @@ func rowsVerdict(r api.Run) error {
 	case r.State == string(run.Cancelled):
 		return fmt.Errorf("run %s was %s", r.ID, r.Reason)
 	case s.Refused+s.Conflicts+s.Failed+s.InDoubt > 0:
-		return fmt.Errorf("%s to look into", count(s.Refused+s.Conflicts+s.Failed+s.InDoubt, "row"))
+		return fmt.Errorf("%s to look into", english.Count(s.Refused+s.Conflicts+s.Failed+s.InDoubt, "row"))
 	}
 	return nil
 }

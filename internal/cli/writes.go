@@ -11,6 +11,7 @@ import (
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/engine"
+	"github.com/waybill/waybill/internal/english"
 )
 
 const (
@@ -57,7 +58,7 @@ func (a *app) listWrites() *cobra.Command {
 
 func printWrites(page api.Page[api.Write]) {
 	printPage(page, "writes", []any{"ID", "ACCEPTED", "TARGET", "OPERATION", "STATE", "ATTEMPTS", "REASON"}, func(w api.Write) []any {
-		return []any{w.ID, clock(w.AcceptedAt), w.Target, w.Operation, w.State, len(w.Attempts), shorten(w.Reason, reasonWidth)}
+		return []any{w.ID, clock(w.AcceptedAt), w.Target, w.Operation, w.State, len(w.Attempts), english.Shorten(reasonWidth, w.Reason)}
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/health"
 )
 
@@ -80,8 +81,8 @@ func draw(history []health.Point, p period) *charts {
 		at, x, y := point.At.UTC().Format("15:04 UTC"), i*stepWidth, chartHeight-percent(point.Left)
 		c.Columns = append(c.Columns, column{
 			X: x, Bars: stack(point, c.Peak), Throttled: point.Throttles > 0,
-			Outcomes: fmt.Sprintf("%s: %s done, %s failed, %s in doubt", at, number(point.Done), number(point.Failed), number(point.InDoubt)),
-			Budget:   fmt.Sprintf("%s: %d%% left at the least, %s, %s", at, percent(point.Left), count(point.Requests, "request"), count(point.Throttles, "throttle")),
+			Outcomes: fmt.Sprintf("%s: %s done, %s failed, %s in doubt", at, english.Number(point.Done), english.Number(point.Failed), english.Number(point.InDoubt)),
+			Budget:   fmt.Sprintf("%s: %d%% left at the least, %s, %s", at, percent(point.Left), english.Count(point.Requests, "request"), english.Count(point.Throttles, "throttle")),
 		})
 		if i == 0 {
 			fmt.Fprintf(&level, "0,%d ", y)

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"context"
 
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/outbox"
 )
 
@@ -74,7 +75,7 @@ func (d *Dashboard) group(v *visit) (*page, error) {
 		return &page{redirect: "/dead-letters"}, err
 	}
 	members, err := d.Outbox.Members(v.Context(), c.Kin, v.number(cursor), pageSize+1)
-	return &page{template: "group", Title: count(c.Count, "dead letter"), Section: "dead-letters", Live: true, Data: struct {
+	return &page{template: "group", Title: english.Count(c.Count, "dead letter"), Section: "dead-letters", Live: true, Data: struct {
 		Cause *cause
 		List  list[outbox.Write]
 	}{c, paginate(v, members, pageSize, writeID)}}, err

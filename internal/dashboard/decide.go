@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/outbox"
 )
 
@@ -45,7 +46,7 @@ func (p *proposal) Twice() bool {
 func (p *proposal) page(status int) *page {
 	title := fmt.Sprintf("%s write %d", p.Label, p.Write.ID)
 	if p.Cause != nil {
-		title = p.Label + " " + count(p.Cause.Count, "dead letter")
+		title = p.Label + " " + english.Count(p.Cause.Count, "dead letter")
 	}
 	return &page{template: "confirm", status: status, Title: title, Section: "dead-letters", Data: p}
 }
@@ -125,7 +126,7 @@ func edited(original []byte, text string) []byte {
 
 // decide applies the form to one write. body is nil unless it was edited.
 func (d *Dashboard) decide(v *visit, w *outbox.Write, body []byte) (err error) {
-	who := outbox.Decision{Actor: v.actor(), Note: shorten(maxNote, strings.TrimSpace(v.PostFormValue("note"))), AsOf: time.UnixMicro(v.number("seen"))}
+	who := outbox.Decision{Actor: v.actor(), Note: english.Shorten(maxNote, strings.TrimSpace(v.PostFormValue("note"))), AsOf: time.UnixMicro(v.number("seen"))}
 	switch v.PathValue("verb") {
 	case "resolve":
 		found := outbox.Resolution{Decision: who, Applied: v.PostFormValue("applied") == "yes"}

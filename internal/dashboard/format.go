@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/rest"
 	"github.com/waybill/waybill/internal/shopify"
 )
@@ -21,10 +22,10 @@ const maxShown = 256 << 10
 
 // formats is the functions of the templates. None returns HTML, so all that they return is escaped.
 var formats = template.FuncMap{
-	"ago": ago, "body": showBody, "capital": capital, "count": count, "link": link, "number": number, "resource": nameOf,
-	"sentence": sentence, "shorten": shorten, "span": span, "split": strings.Split, "tone": tone, "words": words,
+	"ago": ago, "body": showBody, "capital": capital, "count": english.Count, "link": link, "number": english.Number, "resource": nameOf,
+	"sentence": sentence, "shorten": english.Shorten, "span": english.BriefSpan, "split": strings.Split, "tone": tone, "words": words,
 	"odd":   func(i int) bool { return i%2 == 1 },
-	"since": func(t time.Time) string { return span(time.Since(t)) },
+	"since": func(t time.Time) string { return english.BriefSpan(time.Since(t)) },
 	"utc":   func(layout string, t time.Time) string { return t.UTC().Format(layout) },
 }
 
@@ -66,42 +67,11 @@ func capital(text string) string {
 // sentence makes one of an error's message.
 func sentence(message string) string { return strings.TrimSuffix(capital(message), ".") + "." }
 
-func shorten(limit int, text string) string {
-	if runes := []rune(text); len(runes) > limit {
-		return string(runes[:limit-1]) + "…"
-	}
-	return text
-}
-
-func number(n int) string { return humanize.Comma(int64(n)) }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return number(n) + " " + noun + "s"
-}
-
-func span(d time.Duration) string {
-	const day = 24 * time.Hour
-	switch {
-	case d < time.Second:
-		return fmt.Sprintf("%d ms", max(d, 0)/time.Millisecond)
-	case d < time.Minute:
-		return fmt.Sprintf("%d s", d/time.Second)
-	case d < 2*time.Hour:
-		return fmt.Sprintf("%d min", d/time.Minute)
-	case d < 2*day:
-		return fmt.Sprintf("%d h", d/time.Hour)
-	}
-	return fmt.Sprintf("%d days", d/day)
-}
-
 func ago(t time.Time) string {
 	if time.Since(t) < time.Second {
 		return "just now"
 	}
-	return span(time.Since(t)) + " ago"
+	return english.BriefSpan(time.Since(t)) + " ago"
 }
 
 // nameOf writes gid://shopify/Order/7 as "Order 7", and leaves any other name as it is.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/outbox"
 	"github.com/waybill/waybill/internal/shopify"
 )
@@ -47,11 +48,11 @@ func (d *Dashboard) titleOf(ctx context.Context, at place) (string, error) {
 	}
 	name, heardErr := d.nameHeard(ctx, at)
 	if name != "" {
-		return string(shopify.KindOfResource(at.Resource)) + " " + shorten(maxTitle, name), nil
+		return string(shopify.KindOfResource(at.Resource)) + " " + english.Shorten(maxTitle, name), nil
 	}
 	rows, err := d.Runner.About(ctx, at.Target, at.Resource, 1)
 	if len(rows) > 0 && rows[0].Name != "" {
-		return shorten(maxTitle, rows[0].Name), heardErr
+		return english.Shorten(maxTitle, rows[0].Name), heardErr
 	}
 	return nameOf(at.Resource), errors.Join(heardErr, err)
 }

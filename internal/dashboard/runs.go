@@ -6,6 +6,7 @@ import (
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/bulk"
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/reconcile"
 	"github.com/waybill/waybill/internal/run"
 )
@@ -73,7 +74,7 @@ func resultTabs(v *visit, c api.Counts) []tab {
 	offered := []tab{all[0]}
 	for i, n := range []int{c.Created, c.Updated, c.Unchanged, c.Refused, c.Conflicts, c.Failed, c.InDoubt, c.Skipped} {
 		if t := all[i+1]; n > 0 {
-			t.Label += " " + number(n)
+			t.Label += " " + english.Number(n)
 			offered = append(offered, t)
 		}
 	}

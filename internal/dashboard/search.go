@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/outbox"
 	"github.com/waybill/waybill/internal/term"
 )
@@ -38,7 +39,7 @@ type results struct {
 }
 
 func (d *Dashboard) search(v *visit) (*page, error) {
-	query := shorten(outbox.MaxKey+1, strings.TrimSpace(v.FormValue("q")))
+	query := english.Shorten(outbox.MaxKey+1, strings.TrimSpace(v.FormValue("q")))
 	if own := ownID.FindStringSubmatch(query); own != nil {
 		return &page{redirect: "/" + strings.ToLower(own[1]) + "s/" + own[2]}, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/internal/db"
+	"github.com/waybill/waybill/internal/english"
 )
 
 const (
@@ -79,7 +80,7 @@ func (d *Dashboard) askToSignIn(*visit) (*page, error) {
 }
 
 func (d *Dashboard) signIn(v *visit) (*page, error) {
-	form := signInForm{Next: v.PostFormValue("next"), Person: shorten(maxPerson, strings.Join(strings.Fields(v.PostFormValue("name")), " "))}
+	form := signInForm{Next: v.PostFormValue("next"), Person: english.Shorten(maxPerson, strings.Join(strings.Fields(v.PostFormValue("name")), " "))}
 	if !ownPath.MatchString(form.Next) {
 		form.Next = "/"
 	}

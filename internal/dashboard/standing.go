@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/inbox"
 	"github.com/waybill/waybill/internal/outbox"
 	"github.com/waybill/waybill/internal/reconcile"
@@ -42,7 +43,7 @@ func (s *story) sumUp() standing {
 		}
 	}
 	if last.Tone == good && cancelled > 0 {
-		last.Detail += " Before that, " + count(cancelled, "write") + " had been cancelled."
+		last.Detail += " Before that, " + english.Count(cancelled, "write") + " had been cancelled."
 	}
 	return cmp.Or(stuck, underWay, last)
 }

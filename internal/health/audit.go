@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/internal/api"
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/outbox"
 	"github.com/waybill/waybill/internal/reconcile"
 )
@@ -47,7 +48,7 @@ func (m *Monitor) Audit(ctx context.Context, period time.Duration) (api.Audit, e
 	for _, question := range questions {
 		a := answer{status: api.Pass}
 		if question.answer(&a, e); a.notes > maxNotes {
-			a.details = append(a.details, say("Left out, as nothing is wrong with them: %s.", count(a.notes-maxNotes, "more line")))
+			a.details = append(a.details, say("Left out, as nothing is wrong with them: %s.", english.Count(a.notes-maxNotes, "more line")))
 		}
 		audit.Checks = append(audit.Checks, api.Check{
 			Name: question.name, Question: question.text, Status: a.status,

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/run"
 )
 
@@ -26,7 +27,7 @@ func checkIdempotency(a *answer, e evidence) {
 	}
 	unkeyed, harmless := e.tallies.of(keyless), e.tallies.of(keylessRepeatable)
 	a.note("%d of %s came with a key, and keys stopped %s.",
-		total-unkeyed.sum()-harmless.sum(), count(total, "write"), count(e.tallies.of(joined).sum(), "repeat"))
+		total-unkeyed.sum()-harmless.sum(), english.Count(total, "write"), english.Count(e.tallies.of(joined).sum(), "repeat"))
 	if len(unkeyed) > 0 {
 		a.fail(giveKeys, "No key, so a caller's own retry would apply them twice: %s.", unkeyed.name(byOperation))
 	}
@@ -52,8 +53,8 @@ func checkWebhooks(a *answer, e evidence) {
 	if received == 0 {
 		a.warn("Have the shop deliver to /webhooks/TARGET, or set public_url and Waybill will subscribe.", "No webhook was stored, so there is nothing to judge by.")
 	} else {
-		a.note("%s stored; %s and %s dropped.", count(received, "webhook"),
-			count(e.tallies.of(duplicates).sum(), "duplicate"), count(e.tallies.of(stale).sum(), "stale event"))
+		a.note("%s stored; %s and %s dropped.", english.Count(received, "webhook"),
+			english.Count(e.tallies.of(duplicates).sum(), "duplicate"), english.Count(e.tallies.of(stale).sum(), "stale event"))
 	}
 	stored := map[string]int{}
 	for _, t := range e.tallies.of(webhooks) {
@@ -91,7 +92,7 @@ func checkRetries(a *answer, e evidence) {
 		a.warn(sendTraffic, "No write has ended, so there is nothing to judge by.")
 	} else {
 		a.note("%s met a timeout, a server fault or no connection. %s done, %d of them after a retry; %d failed, and %d ended in doubt.",
-			count(e.tallies.of(faults).sum(), "request"), count(done, "write"), e.tallies.of(recovered).sum(), failed, inDoubt)
+			english.Count(e.tallies.of(faults).sum(), "request"), english.Count(done, "write"), e.tallies.of(recovered).sum(), failed, inDoubt)
 	}
 
 	dead, remark := e.dead, a.warn
@@ -103,7 +104,7 @@ func checkRetries(a *answer, e evidence) {
 	if age > unreadLimit {
 		remark = a.fail
 	}
-	remark(readThem, "Waiting for a person: %s, %d of them in doubt. The oldest has waited %s.", count(dead.Failed+dead.InDoubt, "dead letter"), dead.InDoubt, span(age))
+	remark(readThem, "Waiting for a person: %s, %d of them in doubt. The oldest has waited %s.", english.Count(dead.Failed+dead.InDoubt, "dead letter"), dead.InDoubt, english.Span(age))
 }
 
 // label names a rate limit. A shop has two.
@@ -132,7 +133,7 @@ func checkRateLimit(a *answer, e evidence) {
 		if u.readings > 0 {
 			remedy = "Waybill follows the shop's own count, so look for other programs that use the same app's token."
 		}
-		detail := say("%s: %s, %d throttled; %s.", u.label(limits), count(u.requests, "request"), u.throttles, budget)
+		detail := say("%s: %s, %d throttled; %s.", u.label(limits), english.Count(u.requests, "request"), u.throttles, budget)
 		switch {
 		case float64(u.throttles) > throttledLimit*float64(u.requests):
 			a.fail(remedy, "%s", detail)
@@ -179,7 +180,7 @@ func checkReconciliation(a *answer, e evidence) {
 	for _, r := range e.reconciliations {
 		runIt := "Run `waybill reconcile " + r.Name + "`, and keep `waybill serve` running for its schedule."
 		if r.Overdue(e.now) {
-			a.fail(runIt, "%s is overdue: changes of the last %s have not been compared.", r.Name, span(e.now.Sub(r.CheckedTo)))
+			a.fail(runIt, "%s is overdue: changes of the last %s have not been compared.", r.Name, english.Span(e.now.Sub(r.CheckedTo)))
 		}
 		if latest := r.Latest; latest != nil && latest.State == run.Failed {
 			a.fail("Mend the cause, then run `waybill reconcile "+r.Name+"`.", "The latest run of %s failed: %s.", r.Name, latest.Reason)
@@ -188,18 +189,18 @@ func checkReconciliation(a *answer, e evidence) {
 			a.warn(runIt, "%s has never finished a run.", r.Name)
 			continue
 		}
-		a.note("%s last ran %s ago, compared %s and found %s.", r.Name, span(e.now.Sub(r.RanAt)), count(r.Compared, "record"), count(r.Findings.Total, "gap"))
+		a.note("%s last ran %s ago, compared %s and found %s.", r.Name, english.Span(e.now.Sub(r.RanAt)), english.Count(r.Compared, "record"), english.Count(r.Findings.Total, "gap"))
 		switch {
 		case r.Findings.Open > 0:
 			a.fail("See `waybill runs show "+strconv.FormatInt(r.RunID, 10)+"`; each open finding says what to do.",
-				"%s has %s that it could not repair.", r.Name, count(r.Findings.Open, "finding"))
+				"%s has %s that it could not repair.", r.Name, english.Count(r.Findings.Open, "finding"))
 		case r.Manual && r.RanAt.Before(e.since):
 			a.warn("Run `waybill reconcile "+r.Name+"`, or give it a schedule by removing manual.", "%s has not run in this period.", r.Name)
 		case r.FoundAt.IsZero():
 			a.warn("Prove it: hold back one webhook, or run `waybill reconcile "+r.Name+" --full --dry-run`.",
 				"%s has never found anything, which may mean that it compares nothing.", r.Name)
 		case r.Findings.Total == 0:
-			a.note("%s last found a gap %s ago.", r.Name, span(e.now.Sub(r.FoundAt)))
+			a.note("%s last found a gap %s ago.", r.Name, english.Span(e.now.Sub(r.FoundAt)))
 		}
 	}
 }

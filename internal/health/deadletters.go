@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/outbox"
 )
 
@@ -83,6 +84,6 @@ func deadLetterTrouble(c *outbox.Cluster) trouble {
 	return trouble{
 		cause: cause{kindDeadLetters, c.Target, c.Cause}, latest: c.Latest, title: "Dead letters on " + c.Target + ": " + c.Cause,
 		detail: fmt.Sprintf("%s so far%s. See `waybill writes show %d`, and `waybill writes list --state dead --target %s` for all.",
-			count(c.Count, "write"), doubt, c.Example, c.Target),
+			english.Count(c.Count, "write"), doubt, c.Example, c.Target),
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/internal/db"
+	"github.com/waybill/waybill/internal/english"
 )
 
 // measure is a kind of thing that is tallied.
@@ -79,7 +80,7 @@ func (all tallies) sum() (total int) {
 func (all tallies) name(describe func(tally) string) string {
 	var names []string
 	for _, t := range all[:min(len(all), maxNamed)] {
-		names = append(names, fmt.Sprintf("%s (%s)", describe(t), figure(t.count)))
+		names = append(names, fmt.Sprintf("%s (%s)", describe(t), english.Number(t.count)))
 	}
 	if len(all) > maxNamed {
 		names = append(names, fmt.Sprintf("and %d more", len(all)-maxNamed))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill/waybill/internal/config"
 	"github.com/waybill/waybill/internal/db"
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/inbox"
 	"github.com/waybill/waybill/internal/outbox"
 	"github.com/waybill/waybill/internal/reconcile"
@@ -113,7 +114,7 @@ func (s *survey) queues() error {
 		if s.isOld(q.Oldest) {
 			s.addSymptom(trouble{
 				cause: cause{kindQueue, q.Target, "writes"}, title: "The queue of " + q.Target + " is too old", patience: blip,
-				detail: say("%s waiting, the oldest for %s. %s", count(q.Length, "write"), span(s.now.Sub(q.Oldest)), why),
+				detail: say("%s waiting, the oldest for %s. %s", english.Count(q.Length, "write"), english.Span(s.now.Sub(q.Oldest)), why),
 			})
 		}
 	}
@@ -126,7 +127,7 @@ func (s *survey) unrouted() error {
 		if s.isOld(u.Oldest) {
 			s.addSymptom(trouble{
 				cause: cause{kindQueue, u.Target, "events"}, title: "The events of " + u.Target + " are not being routed", patience: blip,
-				detail: say("%s waiting, the oldest for %s. `waybill status` and the log show why.", count(u.Count, "event"), span(s.now.Sub(u.Oldest))),
+				detail: say("%s waiting, the oldest for %s. `waybill status` and the log show why.", english.Count(u.Count, "event"), english.Span(s.now.Sub(u.Oldest))),
 			})
 		}
 	}
@@ -136,7 +137,7 @@ func (s *survey) unrouted() error {
 func (s *survey) reconciling() error {
 	for _, r := range s.reconciliations {
 		if r.Overdue(s.now) {
-			detail := say("Changes of the last %s have not been compared.", span(s.now.Sub(r.CheckedTo)))
+			detail := say("Changes of the last %s have not been compared.", english.Span(s.now.Sub(r.CheckedTo)))
 			if r.Latest != nil && r.Latest.State == run.Failed {
 				detail += " Its latest run failed: " + r.Latest.Reason
 			}
@@ -152,7 +153,7 @@ func (s *survey) reconciling() error {
 			s.add(trouble{
 				cause: cause{kindDrift, r.Target, r.Name}, title: "Reconciliation " + r.Name + " is finding drift",
 				detail: say("It found %s: %d repaired, and %d for a person. See `waybill runs show %s`.",
-					count(drift.Total, "gap"), drift.Repaired, drift.Open, fmt.Sprint(drift.RunID)),
+					english.Count(drift.Total, "gap"), drift.Repaired, drift.Open, fmt.Sprint(drift.RunID)),
 			})
 		}
 	}
@@ -189,7 +190,7 @@ func (s *survey) sync(series run.Series) error {
 	case run.Done:
 		stuck, err := series.Stuck(s.Reader, latest)
 		if stuck > 0 {
-			report("conflict", "is stuck in conflict", count(stuck, "row")+" in conflict for two runs in a row")
+			report("conflict", "is stuck in conflict", english.Count(stuck, "row")+" in conflict for two runs in a row")
 		}
 		return err
 	}
