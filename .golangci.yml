@@ -40,7 +40,7 @@ linters:
       rules:
         simulator:
           list-mode: lax
-          files: ["**/sim/**", "!$test"]
+          files: ["${config-path}/sim/**", "!$test"] # anchored, as the checkout may lie under a folder named sim
           deny:
             - pkg: github.com/waybill/waybill/internal
               desc: the simulator judges Waybill, so it shares no code with it
