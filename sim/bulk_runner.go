@@ -37,9 +37,7 @@ const (
 // FailNextBulk gives the faults, one each and in order, to the next bulk operations that start. It
 // panics on an unknown fault.
 func (s *Sim) FailNextBulk(faults ...BulkFault) {
-	if err := s.scriptBulk(faults); err != nil {
-		panic("sim: " + err.Error())
-	}
+	panicOnMisuse(s.scriptBulk(faults))
 }
 
 func (s *Sim) scriptBulk(faults []BulkFault) error {

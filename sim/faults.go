@@ -107,11 +107,9 @@ func (f Faults) validate() error {
 }
 
 // SetFaults replaces the faults for the requests that follow. It panics on an unknown kind or a
-// number out of range, so that a mistyped test cannot pass by testing nothing.
+// number out of range.
 func (s *Sim) SetFaults(f Faults) {
-	if err := f.validate(); err != nil {
-		panic("sim: " + err.Error())
-	}
+	panicOnMisuse(f.validate())
 	f.Kinds = slices.Clone(f.Kinds)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -127,9 +125,7 @@ func (s *Sim) FailNext(match string, faults ...Fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, fault := range faults {
-		if err := fault.validate(); err != nil {
-			panic("sim: " + err.Error())
-		}
+		panicOnMisuse(fault.validate())
 		s.chaos.script = append(s.chaos.script, scriptedFault{match, fault})
 	}
 }

@@ -111,8 +111,6 @@ func byPosition[T any](rows []T) listing[T] {
 	}
 }
 
-func always[T any](T) bool { return true }
-
 // paginate cuts one page from rows, which must be in order of rank.
 func paginate[T ranked](rows []T, args pageArgs) (*connection[T], error) {
 	return byRank(rows, always).page(args)
@@ -204,14 +202,4 @@ func (l listing[T]) showsAny(from, step int) bool {
 		}
 	}
 	return false
-}
-
-func filter[T any](items []T, keep func(T) bool) []T {
-	var kept []T
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
 }

@@ -79,7 +79,7 @@ func (m *mutationRoot) customerCreate(args struct{ Input customerInput }) outcom
 		return refused(problem("", "A new customer cannot be given an id", "id"))
 	}
 	c := &customer{}
-	args.Input.Metafields = m.lessTakenIDs(c, args.Input.Metafields)
+	args.Input.Metafields = m.withoutTakenIDs(c, args.Input.Metafields)
 	if errs := m.editCustomer(c, args.Input); len(errs) > 0 {
 		return refused(errs...)
 	}

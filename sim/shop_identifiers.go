@@ -50,8 +50,8 @@ func lookUp[T interface {
 	return findVisible[T](v, found.base().ID), nil
 }
 
-// lessTakenIDs returns the metafields that a new record is to be given.
-func (s *shop) lessTakenIDs(like metafieldOwner, entries []metafieldInput) []metafieldInput {
+// withoutTakenIDs returns the metafields that a new record is to be given.
+func (s *shop) withoutTakenIDs(like metafieldOwner, entries []metafieldInput) []metafieldInput {
 	if !s.quirks.DropTakenCustomIDs {
 		return entries
 	}

@@ -51,11 +51,7 @@ func (o *order) TotalPriceSet() moneyBag { return bagOf(o.total, o.CurrencyCode)
 func (o *order) TotalRefundedSet() moneyBag { return bagOf(o.refunded, o.CurrencyCode) }
 
 func (o *order) skus() []string {
-	skus := make([]string, len(o.lines))
-	for i, line := range o.lines {
-		skus[i] = text(line.SKU)
-	}
-	return skus
+	return convertAll(o.lines, func(line *lineItem) string { return text(line.SKU) })
 }
 
 func (o *order) owningOrder() *order { return o }
@@ -96,7 +92,7 @@ type lineItemInput struct {
 func (m *mutationRoot) orderCreate(args struct{ Order orderInput }) outcome {
 	in := args.Order
 	currency := cmp.Or(in.Currency, shopCurrency)
-	metafields := m.lessTakenIDs(&order{}, in.Metafields)
+	metafields := m.withoutTakenIDs(&order{}, in.Metafields)
 	if errs := append(checkLineItems(in.LineItems, currency, "priceSet"), m.newMetafieldCheck().list(&order{}, metafields, "INVALID")...); len(errs) > 0 {
 		return refused(under(errs, "order")...)
 	}

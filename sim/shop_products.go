@@ -80,9 +80,7 @@ func (s *shop) setHandle(p *product, requested string) {
 }
 
 func (s *shop) removeProduct(p *product) {
-	for _, v := range p.variants {
-		s.removeVariant(v)
-	}
+	s.removeVariantsExcept(p, nil)
 	s.removeMetafields(p, always)
 	delete(s.nodes, p.ID)
 	delete(s.handles, p.Handle)
@@ -101,7 +99,7 @@ type productArgs struct {
 
 func (m *mutationRoot) productCreate(args productArgs) outcome {
 	args.Product.media = args.Media
-	args.Product.Metafields = m.lessTakenIDs(&product{}, args.Product.Metafields)
+	args.Product.Metafields = m.withoutTakenIDs(&product{}, args.Product.Metafields)
 	result := m.saveProduct(nil, args.Product)
 	result.payload = payload{"product": result.payload["product"], "shop": m.shop}
 	return result

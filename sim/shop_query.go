@@ -11,13 +11,7 @@ func (q *queryRoot) Shop() *shop { return q.shop }
 
 func (q *queryRoot) Node(args idArgs) any { return q.node(args.ID) }
 
-func (q *queryRoot) Nodes(args struct{ IDs []string }) []any {
-	nodes := make([]any, len(args.IDs))
-	for i, id := range args.IDs {
-		nodes[i] = q.node(id)
-	}
-	return nodes
-}
+func (q *queryRoot) Nodes(args struct{ IDs []string }) []any { return convertAll(args.IDs, q.node) }
 
 func (q *queryRoot) Customer(args idArgs) *customer { return find[*customer](q.shop, args.ID) }
 

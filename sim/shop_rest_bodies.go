@@ -45,15 +45,6 @@ func (r *record) restTimes() restTimes {
 
 func (t *tagged) restTags() string { return strings.Join(t.Tags, ", ") }
 
-// convertAll never returns nil, so that an empty list is [] in JSON.
-func convertAll[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}
-
 type restShop struct {
 	ID       int64  `json:"id"`
 	Name     string `json:"name"`

@@ -158,11 +158,7 @@ func (v *productVariant) choose(choices []choiceInput) ([]selectedOption, *userE
 
 // keepVariants ends a change to a product's variants, deleting those that are not listed.
 func (s *shop) keepVariants(p *product, kept []*productVariant, valuesBefore map[selectedOption]bool) {
-	for _, v := range p.variants {
-		if !slices.Contains(kept, v) {
-			s.removeVariant(v)
-		}
-	}
+	s.removeVariantsExcept(p, kept)
 	p.variants = kept
 	s.followVariants(p, valuesBefore)
 	p.updated(s)

@@ -132,11 +132,7 @@ func (s *shop) matchVariants(p *product, in productInput) []*productVariant {
 
 // replaceVariants makes the input's list the product's list, deleting what it does not mention.
 func (s *shop) replaceVariants(p *product, in productInput, variants []*productVariant, pictures gallery) {
-	for _, v := range p.variants {
-		if !slices.Contains(variants, v) {
-			s.removeVariant(v)
-		}
-	}
+	s.removeVariantsExcept(p, variants)
 	options := inPositionOrder(in.ProductOptions)
 	s.replaceOptions(p, options)
 	for i, input := range in.Variants {
@@ -149,17 +145,22 @@ func (s *shop) replaceVariants(p *product, in productInput, variants []*productV
 	p.numberVariants()
 }
 
-// removeVariant takes a variant out of the shop. The caller takes it off its product.
-func (s *shop) removeVariant(v *productVariant) {
-	for _, level := range v.InventoryItem.levels {
-		delete(s.nodes, level.ID)
-		s.levels.remove(level)
+// removeVariantsExcept takes a product's other variants out of the shop. The caller takes them off the product.
+func (s *shop) removeVariantsExcept(p *product, kept []*productVariant) {
+	for _, v := range p.variants {
+		if slices.Contains(kept, v) {
+			continue
+		}
+		for _, level := range v.InventoryItem.levels {
+			delete(s.nodes, level.ID)
+			s.levels.remove(level)
+		}
+		s.removeMetafields(v, always)
+		s.skus.remove(v)
+		s.variants.remove(v)
+		delete(s.nodes, v.InventoryItem.ID)
+		delete(s.nodes, v.ID)
 	}
-	s.removeMetafields(v, always)
-	s.skus.remove(v)
-	s.variants.remove(v)
-	delete(s.nodes, v.InventoryItem.ID)
-	delete(s.nodes, v.ID)
 }
 
 // skuIndex finds variants by SKU, ignoring case. Several can share one.

@@ -117,14 +117,12 @@ type Sim struct {
 	closed     chan struct{}
 	background sync.WaitGroup // late landings and bulk operations
 
-	// mu guards everything below, and is released before any wait.
-	mu      sync.Mutex
-	chaos   chaos
-	quirks  Quirks
-	journal journal
-	shop    *shop
-	erp     *erp
-
+	// mu guards the ERP and everything below, and is released before any wait.
+	mu          sync.Mutex
+	chaos       chaos
+	quirks      Quirks
+	journal     journal
+	shop        *shop
 	credentials *credentials
 }
 
@@ -145,12 +143,12 @@ func New(opts Options) *Sim {
 	s.shop = newShop(opts, &s.quirks, &s.journal)
 	s.courier = newCourier(opts, &s.mu, s.shop, &s.chaos.Faults)
 	s.shop.send, s.shop.launch = s.courier.accept, s.launchLocked
-	s.erp = newERP(opts.ERPRate, &s.quirks, &s.journal)
+	backOffice := newERP(opts.ERPRate, &s.quirks, &s.journal)
 
 	s.mux.Handle("POST /admin/api/{version}/graphql.json", s.handler(graphqlAPI{shopAPI{s.shop}}))
 	s.mux.Handle("/admin/api/{version}/{resource...}", s.handler(restAPI{shopAPI{s.shop}}))
-	s.mux.Handle("/api/v1/{resource...}", s.handler(erpAPI{erp: s.erp, keyed: true}))
-	s.mux.Handle("/legacy/v1/{resource...}", s.handler(erpAPI{erp: s.erp}))
+	s.mux.Handle("/api/v1/{resource...}", s.handler(erpAPI{erp: backOffice, keyed: true}))
+	s.mux.Handle("/legacy/v1/{resource...}", s.handler(erpAPI{erp: backOffice}))
 	s.mux.Handle("POST /admin/oauth/access_token", s.handler(shopTokenAPI{tokenAPI{s.credentials, s.shop}}))
 	s.mux.Handle("POST /oauth/token", s.handler(erpTokenAPI{tokenAPI{s.credentials, s.shop}}))
 	s.mux.Handle("POST "+uploadsPath+"{$}", s.handler(storageAPI{s.shop}))
@@ -178,6 +176,13 @@ func (s *Sim) Close() {
 	s.mu.Unlock()
 	s.background.Wait()
 	s.courier.close()
+}
+
+// panicOnMisuse keeps a mistyped test from passing by testing nothing.
+func panicOnMisuse(err error) {
+	if err != nil {
+		panic("sim: " + err.Error())
+	}
 }
 
 func (s *Sim) isClosed() bool {

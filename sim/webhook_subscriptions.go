@@ -27,9 +27,7 @@ func (*webhookSubscription) Format() string { return "JSON" }
 // Subscribing twice gives two deliveries of each change. It panics on an unknown topic, on none, or
 // on a URL that is not HTTP or HTTPS.
 func (s *Sim) Subscribe(url string, topics ...string) {
-	if err := s.declare(url, topics); err != nil {
-		panic("sim: " + err.Error())
-	}
+	panicOnMisuse(s.declare(url, topics))
 }
 
 func (s *Sim) declare(uri string, topics []string) error {

@@ -1,6 +1,7 @@
 package graphql
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -45,11 +46,7 @@ func (vars variables) substitute(v *ast.Value) string {
 		return quote(v.Raw)
 	case ast.ListValue:
 		for _, child := range v.Children {
-			text := vars.substitute(child.Value)
-			if text == "" {
-				text = "null"
-			}
-			parts = append(parts, text)
+			parts = append(parts, cmp.Or(vars.substitute(child.Value), "null"))
 		}
 		return list(parts)
 	case ast.ObjectValue:
