@@ -91,10 +91,10 @@ type Tally struct {
 	Total, Repaired, Open int
 }
 
+const tallyColumns = `COUNT(*), COUNT(*) FILTER (WHERE status = 'repaired'), COUNT(*) FILTER (WHERE status = 'open')`
+
 // Tally counts a run's findings so far.
 func (r *Reconciler) Tally(ctx context.Context, runID int64) (t Tally, err error) {
-	err = r.DB.Read(ctx).Query(`
-		SELECT COUNT(*), COUNT(*) FILTER (WHERE status = 'repaired'), COUNT(*) FILTER (WHERE status = 'open')
-		FROM findings WHERE run_id = $1`, runID).Scan(&t.Total, &t.Repaired, &t.Open)
+	err = r.DB.Read(ctx).Query(`SELECT `+tallyColumns+` FROM findings WHERE run_id = $1`, runID).Scan(&t.Total, &t.Repaired, &t.Open)
 	return t, err
 }

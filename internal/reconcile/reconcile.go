@@ -65,6 +65,20 @@ func (j *job) compares(kind shopify.Kind) bool {
 	return kind == j.kind || kind == shopify.Refund && j.kind == shopify.Order
 }
 
+func (j *job) addRoute(name string, route *config.Route) error {
+	if !slices.ContainsFunc(route.Topics, j.covers) {
+		return nil
+	}
+	// With another created_after it gets another cursor, which starts there.
+	j.reaches[name+" "+route.CreatedAfter.UTC().Format(time.RFC3339)] = route.CreatedAfter
+	if route.Compare.Path == "" {
+		return nil
+	}
+	d, err := newDestination(name, route)
+	j.destinations = append(j.destinations, d)
+	return err
+}
+
 // New sets up the configured reconciliations. An error is a fault in the config.
 func New(parts Parts) (*Reconciler, error) {
 	r := &Reconciler{Parts: parts}
@@ -82,20 +96,6 @@ func New(parts Parts) (*Reconciler, error) {
 	}
 	parts.Runner.Handle(RunKind, r.step)
 	return r, err
-}
-
-func (j *job) addRoute(name string, route *config.Route) error {
-	if !slices.ContainsFunc(route.Topics, j.covers) {
-		return nil
-	}
-	// With another created_after it gets another cursor, which starts there.
-	j.reaches[name+" "+route.CreatedAfter.UTC().Format(time.RFC3339)] = route.CreatedAfter
-	if route.Compare.Path == "" {
-		return nil
-	}
-	d, err := newDestination(name, route)
-	j.destinations = append(j.destinations, d)
-	return err
 }
 
 // Options is a run's input.

@@ -54,10 +54,7 @@ func (r *Reconciler) report(ctx context.Context, j *job) (report Report, err err
 	if err != nil {
 		return report, err
 	}
-	report = Report{Reconcile: j.Reconcile, Name: j.name, CheckedTo: s.checkedTo, RunID: s.lastRunID}
-	if s.checkedTo.IsZero() {
-		report.CheckedTo = s.firstRanAt
-	}
+	report = Report{Reconcile: j.Reconcile, Name: j.name, CheckedTo: s.cursor(), RunID: s.lastRunID}
 	if report.Latest, err = run.Before(reader, RunKind, j.name, math.MaxInt64); err != nil {
 		return report, err
 	}
@@ -86,7 +83,7 @@ type Drift struct {
 // Drift describes the latest run that found any after a time, or else the open findings.
 func (r Report) Drift(reader db.Reader, since time.Time) (d Drift, err error) {
 	err = reader.Query(`
-		SELECT run_id, COUNT(*), COUNT(*) FILTER (WHERE status = 'repaired'), COUNT(*) FILTER (WHERE status = 'open')
+		SELECT run_id, `+tallyColumns+`
 		FROM findings WHERE run_id IN (SELECT id FROM runs WHERE kind = $1 AND name = $2 AND (created_at > $3 OR id = $4))
 		AND status <> 'found' AND NOT (kind = 'not_delivered' AND line = '')
 		AND (status = 'open' OR run_id <> $4 OR $5)
