@@ -7,31 +7,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/waybill/waybill/internal/config"
-	"github.com/waybill/waybill/internal/inbox"
 	"github.com/waybill/waybill/internal/outbox"
 )
 
-const (
-	// charted is how many targets get charts on the overview. The rest get a row each.
-	charted      = 6
-	latestWrites = 10
-)
+// charted is how many targets get charts on the overview. The rest get a row each.
+const charted = 6
 
-// lineUp is a target with the little that is needed to rank it among thousands.
-type lineUp struct {
+// targetBrief is a target with the little that is needed to rank it among thousands.
+type targetBrief struct {
 	Name string
 	outbox.Workload
 	stalled bool
-}
-
-// targetView is a target as a row or, with its charts, as a card.
-type targetView struct {
-	lineUp
-	outbox.Condition
-	Settings *config.Target // nil if it has left the config
-	Events   inbox.Backlog
-	Charts   *charts
 }
 
 type overview struct {
@@ -43,6 +29,9 @@ type overview struct {
 	List             list[targetView]
 }
 
+// Flowing returns how many targets are neither down nor paused.
+func (o overview) Flowing() int { return o.Targets - o.Stalled }
+
 func (d *Dashboard) overview(v *visit) (*page, error) {
 	all, err := d.rank(v.Context())
 	if err != nil {
@@ -52,7 +41,9 @@ func (d *Dashboard) overview(v *visit) (*page, error) {
 	for _, t := range all {
 		view.add(t)
 	}
-	all = slices.DeleteFunc(all, func(t lineUp) bool { return !strings.Contains(strings.ToLower(t.Name), strings.ToLower(view.Filter)) })
+	all = slices.DeleteFunc(all, func(t targetBrief) bool {
+		return !strings.Contains(strings.ToLower(t.Name), strings.ToLower(view.Filter))
+	})
 
 	skip := int(min(v.number(cursor), int64(len(all))))
 	var shown []targetView
@@ -69,7 +60,7 @@ func (d *Dashboard) overview(v *visit) (*page, error) {
 	return &page{template: "overview", Title: "Overview", Section: "overview", Live: true, Data: view}, nil
 }
 
-func (o *overview) add(t lineUp) {
+func (o *overview) add(t targetBrief) {
 	o.Total.Open, o.Total.Dead = o.Total.Open+t.Open, o.Total.Dead+t.Dead
 	if t.Open > 0 && (o.Total.Oldest.IsZero() || t.Oldest.Before(o.Total.Oldest)) {
 		o.Total.Oldest = t.Oldest
@@ -81,23 +72,23 @@ func (o *overview) add(t lineUp) {
 
 // rank lists every target that is configured or has work left, those in trouble
 // first. It goes by degrees, not counts, so that a live page keeps its order.
-func (d *Dashboard) rank(ctx context.Context) ([]lineUp, error) {
+func (d *Dashboard) rank(ctx context.Context) ([]targetBrief, error) {
 	workloads, err := d.Outbox.Workloads(ctx)
 	flowing := d.Outbox.Flowing(ctx)
-	var all []lineUp
+	var all []targetBrief
 	for name, workload := range workloads {
 		if _, configured := flowing[name]; !configured {
-			all = append(all, lineUp{Name: name, Workload: workload, stalled: true})
+			all = append(all, targetBrief{Name: name, Workload: workload, stalled: true})
 		}
 	}
 	for name, flows := range flowing {
-		all = append(all, lineUp{Name: name, Workload: workloads[name], stalled: !flows})
+		all = append(all, targetBrief{Name: name, Workload: workloads[name], stalled: !flows})
 	}
-	slices.SortFunc(all, func(a, b lineUp) int { return cmp.Or(b.trouble()-a.trouble(), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(all, func(a, b targetBrief) int { return cmp.Or(b.trouble()-a.trouble(), cmp.Compare(a.Name, b.Name)) })
 	return all, err
 }
 
-func (t lineUp) trouble() int {
+func (t targetBrief) trouble() int {
 	switch {
 	case t.stalled:
 		return 3
@@ -108,57 +99,3 @@ func (t lineUp) trouble() int {
 	}
 	return 0
 }
-
-func (d *Dashboard) viewTarget(v *visit, t lineUp, withCharts bool) (view targetView, err error) {
-	view = targetView{lineUp: t, Settings: d.Config().Targets[t.Name]}
-	if view.Condition, err = d.Outbox.Condition(v.Context(), t.Name); err != nil || !withCharts {
-		return view, err
-	}
-	if view.Events, err = d.Inbox.Backlog(v.Context(), t.Name); err != nil {
-		return view, err
-	}
-	p := periodOf(v)
-	history, err := d.Monitor.History(v.Context(), t.Name, p.step, p.steps)
-	view.Charts = draw(history, p)
-	return view, err
-}
-
-func (d *Dashboard) target(v *visit) (*page, error) {
-	name := v.PathValue("name")
-	all, err := d.rank(v.Context())
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(all, func(t lineUp) bool { return t.Name == name })
-	if i < 0 {
-		return nil, outbox.Refuse(outbox.ErrNotFound, "there is no such target")
-	}
-	target, err := d.viewTarget(v, all[i], true)
-	if err != nil {
-		return nil, err
-	}
-	writes, err := d.Outbox.Newest(v.Context(), outbox.Scope{Target: name}, 0, latestWrites)
-	return &page{template: "target", Title: name, Section: "overview", Live: true, Data: struct {
-		Target  targetView
-		Periods []tab
-		Writes  []outbox.Write
-	}{target, periodTabs(v), writes}}, err
-}
-
-func (d *Dashboard) pause(v *visit) (*page, error) {
-	return d.steered(v, "paused a target", d.Outbox.Pause(v.Context(), v.PathValue("name"), "paused by "+v.actor()))
-}
-
-func (d *Dashboard) resume(v *visit) (*page, error) {
-	return d.steered(v, "resumed a target", d.Outbox.Resume(v.Context(), v.PathValue("name")))
-}
-
-func (d *Dashboard) steered(v *visit, what string, err error) (*page, error) {
-	if err == nil {
-		d.Log.Info(what, "target", v.PathValue("name"), "by", v.actor())
-	}
-	return &page{redirect: "/targets/" + v.PathValue("name")}, err
-}
-
-// Flowing returns how many targets are neither down nor paused.
-func (o overview) Flowing() int { return o.Targets - o.Stalled }

@@ -23,6 +23,14 @@ type job struct {
 // Applied returns how many of a sync's planned changes are dealt with.
 func (j job) Applied() int { return j.Sync.Planned - j.Sync.Pending }
 
+// Troubled returns how many of a sync's rows need a person.
+func (j job) Troubled() int {
+	return j.Sync.Refused + j.Sync.Conflicts + j.Sync.Failed + j.Sync.InDoubt
+}
+
+// Label says what a run does, as its command would.
+func (j job) Label() string { return capital(j.Kind) + " " + j.Name }
+
 func (d *Dashboard) jobOf(ctx context.Context, r *run.Run) (job, error) {
 	view, err := d.host.ViewRun(ctx, r)
 	return job{view, r.ID}, err
@@ -80,11 +88,3 @@ func resultTabs(v *visit, c api.Counts) []tab {
 	}
 	return offered
 }
-
-// Troubled returns how many of a sync's rows need a person.
-func (j job) Troubled() int {
-	return j.Sync.Refused + j.Sync.Conflicts + j.Sync.Failed + j.Sync.InDoubt
-}
-
-// Label says what a run does, as its command would.
-func (j job) Label() string { return capital(j.Kind) + " " + j.Name }
