@@ -90,21 +90,24 @@ func (m *Monitor) watchOnce(ctx context.Context) error {
 			return err
 		}
 		alerts, err := loadAlerts(tx.Reader)
+		if err != nil {
+			return err
+		}
 		for _, t := range troubles {
 			a, found := alerts[t.cause]
 			if delete(alerts, t.cause); !found {
 				a = alert{cause: t.cause, noticedAt: time.Now()}
 			}
-			if err == nil {
-				err = m.update(tx, a, &t)
+			if err := m.update(tx, a, &t); err != nil {
+				return err
 			}
 		}
 		for _, a := range alerts {
-			if err == nil {
-				err = m.update(tx, a, nil)
+			if err := m.update(tx, a, nil); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 }
 

@@ -140,16 +140,8 @@ func (s scrape) reconciliations(ctx context.Context, reconciler *reconcile.Recon
 }
 
 func (s scrape) runs() error {
-	all, err := run.AllSeries(s.Reader)
-	for _, series := range all {
-		if series.Kind == reconcile.RunKind {
-			continue
-		}
-		latest, err := series.Latest(s.Reader, func(r *run.Run) bool { return r.State != run.Running })
-		if err != nil {
-			return err
-		}
+	return eachLastSync(s.Reader, func(series run.Series, latest *run.Run) error {
 		s.set(runGauge, oneIf(latest != nil && latest.State == run.Failed), series.Target, series.Kind, series.Name)
-	}
-	return err
+		return nil
+	})
 }

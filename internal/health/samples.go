@@ -79,7 +79,6 @@ type Point struct {
 	// Left is the smallest share of a bucket that was left, from 0 to 1. It is 1 with no traffic, or no known limit.
 	Left    float64
 	Limited bool // a limit is known, and there was traffic
-	Spent   float64
 
 	Requests, Throttles   int
 	Done, Failed, InDoubt int // the writes that ended so
@@ -101,12 +100,12 @@ func (m *Monitor) History(ctx context.Context, target string, step time.Duration
 		Point
 	}
 	rows, err := db.All(m.DB.Read(ctx).Query(`
-		SELECT (minute - $2) / $3, MIN(CASE WHEN size > 0 THEN available / size ELSE 1 END), MAX(size) > 0, SUM(spent),
+		SELECT (minute - $2) / $3, MIN(CASE WHEN size > 0 THEN available / size ELSE 1 END), MAX(size) > 0,
 		       SUM(requests), SUM(throttles), SUM(done), SUM(failed), SUM(in_doubt)
 		FROM samples WHERE target = $1 AND minute >= $2 AND minute < $4 GROUP BY 1`,
 		target, start, step.Microseconds(), start.Add(time.Duration(n)*step)),
 		func(r *row) []any {
-			return []any{&r.index, &r.Left, &r.Limited, &r.Spent, &r.Requests, &r.Throttles, &r.Done, &r.Failed, &r.InDoubt}
+			return []any{&r.index, &r.Left, &r.Limited, &r.Requests, &r.Throttles, &r.Done, &r.Failed, &r.InDoubt}
 		})
 	for _, r := range rows {
 		r.At = points[r.index].At

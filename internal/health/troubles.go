@@ -160,20 +160,30 @@ func (s *survey) reconciling() error {
 	return nil
 }
 
-func (s *survey) syncs() error {
-	all, err := run.AllSeries(s.Reader)
+// eachLastSync visits the latest run that is no longer running, of each sync and bulk series.
+// It is nil for a series that has none.
+func eachLastSync(r db.Reader, visit func(run.Series, *run.Run) error) error {
+	all, err := run.AllSeries(r)
 	for _, series := range all {
-		if err == nil && series.Kind != reconcile.RunKind {
-			err = s.sync(series)
+		if series.Kind == reconcile.RunKind {
+			continue
+		}
+		latest, err := series.Latest(r, func(r *run.Run) bool { return r.State != run.Running })
+		if err == nil {
+			err = visit(series, latest)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return err
 }
 
-func (s *survey) sync(series run.Series) error {
-	latest, err := series.Latest(s.Reader, func(r *run.Run) bool { return r.State != run.Running })
-	if err != nil || latest == nil {
-		return err
+func (s *survey) syncs() error { return eachLastSync(s.Reader, s.sync) }
+
+func (s *survey) sync(series run.Series, latest *run.Run) error {
+	if latest == nil {
+		return nil
 	}
 	report := func(subject, outcome, detail string) {
 		s.add(trouble{
