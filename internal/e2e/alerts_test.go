@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -205,6 +207,25 @@ func TestAShortOutageRaisesNoAlert(t *testing.T) {
 		equal(r, "health", r.target("erp").Health, "down")
 		r.setERPDown(false)
 		chat.hears(pastRecovery)
+	})
+}
+
+// An audit stores the counts that are in memory, and the start of an outage is one of them.
+func TestAnOutageIsAnnouncedThoughAuditsAreAbandoned(t *testing.T) {
+	runOnBoth(t, setup{more: withAlerts}, func(r *rig) {
+		chat := r.openChannel()
+		r.setERPDown(true)
+		r.enqueue("POST", erpOrders, order(1))
+		gone, leave := context.WithCancel(r.Context())
+		leave()
+		for range 30 {
+			time.Sleep(time.Second)
+			request := httptest.NewRequestWithContext(gone, http.MethodGet, "/api/v1/audit", nil)
+			request.Header.Set("Authorization", "Bearer "+operatorToken)
+			r.server.Handler.ServeHTTP(httptest.NewRecorder(), request)
+		}
+		chat.hears(3*time.Minute, "erp is down")
+		contains(r, "audit", r.check("idempotency").Detail, "of 1 write")
 	})
 }
 

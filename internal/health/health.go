@@ -61,7 +61,6 @@ func (m *Monitor) Start() {
 			case <-m.stopping.Done():
 			}
 			if err := m.store(context.Background()); err != nil {
-				m.meter.forgetHealth()
 				m.Log.Warn("could not store the latest counts", "error", err)
 			}
 		}

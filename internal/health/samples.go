@@ -23,31 +23,43 @@ type sample struct {
 	done, failed, inDoubt         int
 }
 
-// store adds the meter's counts to those on disk.
+// store adds the meter's counts to those on disk. They have left the meter by then,
+// so it goes on even if the visitor who asked for them has gone.
 func (m *Monitor) store(ctx context.Context) error {
 	counts := m.meter.take()
 	if len(counts.samples)+len(counts.tallies)+len(counts.outages) == 0 {
 		return nil
 	}
-	return m.DB.Write(ctx, func(tx *db.Tx) error {
-		err := tx.Lock("counts")
-		for key, s := range counts.samples {
-			if err == nil {
-				err = saveSample(tx, key, s)
-			}
-		}
-		for key, count := range counts.tallies {
-			if err == nil {
-				err = saveTally(tx, key, count)
-			}
-		}
-		for target, reason := range counts.outages {
-			if err == nil && m.Outbox.Owns(target) { // else the next owner knows better
-				err = saveOutage(tx, target, reason)
-			}
-		}
+	err := m.DB.Write(context.WithoutCancel(ctx), func(tx *db.Tx) error { return m.save(tx, counts) })
+	if err != nil {
+		m.meter.forgetHealth()
+	}
+	return err
+}
+
+func (m *Monitor) save(tx *db.Tx, counts counts) error {
+	if err := tx.Lock("counts"); err != nil {
 		return err
-	})
+	}
+	for key, s := range counts.samples {
+		if err := saveSample(tx, key, s); err != nil {
+			return err
+		}
+	}
+	for key, count := range counts.tallies {
+		if err := saveTally(tx, key, count); err != nil {
+			return err
+		}
+	}
+	for target, reason := range counts.outages {
+		if !m.Outbox.Owns(target) { // the next owner knows better
+			continue
+		}
+		if err := saveOutage(tx, target, reason); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func saveSample(tx *db.Tx, key sampleKey, s *sample) error {
