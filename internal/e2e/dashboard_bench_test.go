@@ -47,7 +47,7 @@ SELECT r.id, w.id, 'MUG-' || w.id, 'mug-' || w.id, '2', 'gid://shopify/Inventory
 FROM runs r CROSS JOIN writes w WHERE w.id <= WRITES / 100;
 
 INSERT INTO samples (target, minute, bucket, available, size, rate, spent, unexplained, requests, readings, throttles, done, failed, in_doubt)
-SELECT target, accepted_at / 60000000 * 60000000, 'rest', 20, 40, 2, COUNT(*), 0, COUNT(*), COUNT(*), 0, COUNT(*), 0, 0 FROM writes GROUP BY 1, 2;
+SELECT target, accepted_at / 60000000 * 60000000, 'rest', 20, 40, 2, COUNT(*), 0, COUNT(*), COUNT(*), 0, COUNT(*), 0, 0 FROM writes GROUP BY 1, 2 ORDER BY 2, 1;
 INSERT INTO tallies (hour, target, measure, origin, label, count)
 SELECT accepted_at / 3600000000 * 3600000000, target, 'accepted', 'caller:warehouse', '', COUNT(*) FROM writes GROUP BY 1, 2`
 

@@ -133,11 +133,13 @@ type usage struct {
 	busiest float64 // what was spent in one minute
 }
 
+// loadUsage groups by bucket first. By target first, SQLite would follow the primary key and
+// jump about the table, whose rows lie in order of time.
 func loadUsage(r db.Reader, since time.Time) ([]usage, error) {
 	return db.All(r.Query(`
 		SELECT target, bucket, MAX(size), MAX(rate), SUM(spent), MAX(spent), SUM(unexplained),
 		       SUM(requests), SUM(readings), SUM(throttles), SUM(done), SUM(failed), SUM(in_doubt)
-		FROM samples WHERE minute >= $1 AND target <> $2 GROUP BY target, bucket ORDER BY target, bucket`, since, AlertTarget),
+		FROM samples WHERE minute >= $1 AND target <> $2 GROUP BY bucket, target ORDER BY target, bucket`, since, AlertTarget),
 		func(u *usage) []any {
 			return []any{
 				&u.target, &u.bucket, &u.Size, &u.Rate, &u.spent, &u.busiest, &u.unexplained,
