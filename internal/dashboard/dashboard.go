@@ -9,6 +9,9 @@ import (
 	"net/http"
 	"path"
 	"strconv"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/engine"
@@ -42,11 +45,13 @@ type Dashboard struct {
 	host    Host
 	routes  *http.ServeMux
 	origins http.CrossOriginProtection
+	// refusals counts wrong tokens from all addresses together, as behind a proxy there is only one.
+	refusals *rate.Limiter
 }
 
 // New returns the dashboard of an engine.
 func New(e *engine.Engine, host Host) *Dashboard {
-	d := &Dashboard{Engine: e, host: host, routes: http.NewServeMux()}
+	d := &Dashboard{Engine: e, host: host, routes: http.NewServeMux(), refusals: rate.NewLimiter(rate.Every(time.Minute), wrongTokens)}
 	d.routes.HandleFunc("GET /assets/{name}", serveAsset)
 	d.open("GET /sign-in", d.askToSignIn)
 	d.open("POST /sign-in", d.signIn)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/waybill/waybill/internal/db"
 	"github.com/waybill/waybill/internal/english"
+	"github.com/waybill/waybill/internal/loop"
 )
 
 const (
@@ -19,14 +20,18 @@ const (
 	sessionLife = 12 * time.Hour
 	maxPerson   = 60
 	anonymous   = "operator"
+
+	// Past this many wrong tokens, and one more a minute, every sign-in waits.
+	wrongTokens = 10
+	signInDelay = 2 * time.Second
 )
 
 // ownPath is a path that no browser could take for another site's address.
 var ownPath = regexp.MustCompile(`^/([a-z?][!-\[\]-~]*)?$`)
 
 type signInForm struct {
-	Next, Person string
-	Refused      bool
+	Next, Person    string
+	Refused, Slowed bool
 }
 
 // guard shows the sign-in form in place of a page, at the page's own address.
@@ -84,10 +89,13 @@ func (d *Dashboard) signIn(v *visit) (*page, error) {
 	if !ownPath.MatchString(form.Next) {
 		form.Next = "/"
 	}
+	// The right token waits too, or silence would tell a guesser that theirs is wrong. It is never
+	// refused, or anyone could keep the operator out.
+	if d.refusals.Tokens() < 1 && !loop.Sleep(v.Context(), signInDelay) {
+		return nil, v.Context().Err()
+	}
 	if !d.host.IsOperator(http.Header{"Authorization": {"Bearer " + v.PostFormValue("token")}}) {
-		d.Log.Warn("refused a sign-in", "from", v.RemoteAddr)
-		form.Refused = true
-		return signInPage(http.StatusUnauthorized, form), nil
+		return d.refuse(v, form), nil
 	}
 	secret, now := rand.Text(), time.Now()
 	err := d.DB.Write(v.Context(), func(tx *db.Tx) error {
@@ -98,6 +106,15 @@ func (d *Dashboard) signIn(v *visit) (*page, error) {
 			d.digest(secret), cmp.Or(form.Person, anonymous), now.Add(sessionLife))
 	})
 	return &page{redirect: form.Next, cookie: sessionCookie(v, secret, int(sessionLife.Seconds()))}, err
+}
+
+func (d *Dashboard) refuse(v *visit, form signInForm) *page {
+	form.Refused = true
+	if form.Slowed = !d.refusals.Allow(); form.Slowed {
+		return signInPage(http.StatusTooManyRequests, form)
+	}
+	d.Log.Warn("refused a sign-in", "from", v.RemoteAddr)
+	return signInPage(http.StatusUnauthorized, form)
 }
 
 func (d *Dashboard) signOut(v *visit) (*page, error) {

@@ -43,6 +43,27 @@ func TestTheDashboardOpensOnlyToTheOperator(t *testing.T) {
 	})
 }
 
+func TestWrongTokensSlowSigningInButKeepNobodyOut(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		try := func(token string) string {
+			form, began := (&visitor{client: r.client}).open("/sign-in"), time.Now()
+			return fmt.Sprint(form.submit("token", token).status, " after ", time.Since(began))
+		}
+		for range 10 {
+			equal(r, "the right token, which is not counted", try(operatorToken), "200 after 0s")
+			equal(r, "a wrong token", try("wrong"), "401 after 0s")
+		}
+		for range 5 {
+			equal(r, "a wrong token past the limit", try("wrong"), "429 after 2s")
+		}
+		(&visitor{client: r.client}).open("/sign-in").submit("token", "wrong").says("signing in is slow")
+		equal(r, "the right token past the limit", try(operatorToken), "200 after 2s")
+		equal(r, "refusals in the log", len(r.logged("refused a sign-in")), 10)
+		time.Sleep(time.Minute)
+		equal(r, "a minute later", try(operatorToken), "200 after 0s")
+	})
+}
+
 func TestASessionOutlastsARestartAndEndsWithSignOutOrTime(t *testing.T) {
 	run(t, setup{}, func(r *rig) {
 		signIn := func(origin string) string {
