@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,23 +16,25 @@ import (
 // Its user and its database are both named postgres.
 type Cluster struct {
 	dir, control string
+	durable      bool
 }
 
 // OwnCluster starts a server that no other test uses, so that the test may break it.
 func OwnCluster(t *testing.T) *Cluster {
 	t.Helper()
-	c, err := startCluster()
+	c, err := StartCluster(false)
 	if errors.Is(err, errNoPostgres) {
 		Missing(t, "PostgreSQL's binaries")
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(c.remove)
+	t.Cleanup(c.Remove)
 	return c
 }
 
-func startCluster() (*Cluster, error) {
+// StartCluster starts a server, which syncs its commits to disk only if it is durable.
+func StartCluster(durable bool) (*Cluster, error) {
 	control, err := exec.LookPath("pg_ctl")
 	if installed, _ := filepath.Glob("/usr/lib/postgresql/*/bin/pg_ctl"); len(installed) > 0 {
 		control, err = installed[len(installed)-1], nil // Debian keeps it off the PATH
@@ -43,7 +46,7 @@ func startCluster() (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{dir: dir, control: control}
+	c := &Cluster{dir: dir, control: control, durable: durable}
 	if err = os.Chmod(dir, 0o777); err == nil {
 		err = c.pgCtl("initdb", "-o", "--username=postgres --auth=trust --no-sync --encoding=UTF8 --no-locale")
 	}
@@ -51,7 +54,7 @@ func startCluster() (*Cluster, error) {
 		err = c.Start()
 	}
 	if err != nil {
-		c.remove()
+		c.Remove()
 		return nil, err
 	}
 	return c, nil
@@ -60,9 +63,15 @@ func startCluster() (*Cluster, error) {
 // Socket returns the path that the server listens on.
 func (c *Cluster) Socket() string { return filepath.Join(c.dir, ".s.PGSQL.5432") }
 
+// URL returns the location of one of the server's databases.
+func (c *Cluster) URL(database string) string {
+	return "postgres://postgres@/" + database + "?host=" + url.QueryEscape(c.dir)
+}
+
 // Start returns once the server takes connections.
 func (c *Cluster) Start() error {
-	return c.pgCtl("start", "--log", filepath.Join(c.dir, "log"), "-o", "-p 5432 -c listen_addresses='' -c fsync=off -c max_connections=200 -k "+c.dir)
+	return c.pgCtl("start", "--log", filepath.Join(c.dir, "log"), "-o",
+		fmt.Sprintf("-p 5432 -c listen_addresses='' -c fsync=%t -c max_connections=200 -k %s", c.durable, c.dir))
 }
 
 // Crash stops the server with no checkpoint, so that its next start replays its log.
@@ -79,7 +88,8 @@ func (c *Cluster) FillDisk() error {
 	return c.run("prlimit", "--pid", pid, "--fsize=0:")
 }
 
-func (c *Cluster) remove() {
+// Remove stops the server and deletes its files.
+func (c *Cluster) Remove() {
 	_ = c.Crash()
 	_ = os.RemoveAll(c.dir)
 }

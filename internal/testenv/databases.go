@@ -69,10 +69,10 @@ var postgresServer = sync.OnceValues(func() (string, error) {
 	if server := os.Getenv("WAYBILL_TEST_POSTGRES"); server != "" {
 		return server, nil
 	}
-	cluster, err := startCluster()
+	cluster, err := StartCluster(false)
 	if err != nil {
 		return "", err
 	}
-	stopPostgres = cluster.remove
-	return "postgres://postgres@/postgres?host=" + url.QueryEscape(cluster.dir), nil
+	stopPostgres = cluster.Remove
+	return cluster.URL("postgres"), nil
 })

@@ -1,4 +1,4 @@
-// Package testenv finds what some tests need beyond Go. Only tests import it.
+// Package testenv finds what some tests need beyond Go. Only tests and benchmarks import it.
 package testenv
 
 import (
