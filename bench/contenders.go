@@ -1,0 +1,38 @@
+package main
+
+import "strings"
+
+// tool is Waybill or a peer.
+type tool string
+
+const (
+	waybill    tool = "Waybill"
+	riverQueue tool = "River"
+	bare       tool = "Bare `net/http`"
+)
+
+// server is a tool on a database.
+type server struct {
+	tool   tool
+	engine engine
+	routed bool // it forwards the webhooks that it takes
+}
+
+func (s server) String() string {
+	name := []string{string(s.tool)}
+	if s.engine != "" {
+		name = append(name, "on", string(s.engine))
+	}
+	if s.routed {
+		name = append(name, "with a route")
+	}
+	return strings.Join(name, " ")
+}
+
+// judge gives a verdict only for Waybill, as the targets are its own.
+func (t tool) judge(parts ...margin) string {
+	if t != waybill {
+		return ""
+	}
+	return verdict(parts...)
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"slices"
+	"strings"
+	"time"
+)
+
+// stall is how long one measurement may take before it counts as stuck.
+const stall = 5 * time.Minute
+
+// measurement measures one contender once. All get the same seed in one round.
+type measurement[C, R any] func(ctx context.Context, contender C, seed uint64) (R, error)
+
+// entrant is a contender, which prints as its name.
+type entrant interface {
+	comparable
+	fmt.Stringer
+}
+
+// inTurns measures one contender at a time. Each round starts with another, so
+// that a machine which drifts favours none.
+func inTurns[C entrant, R any](ctx context.Context, b *bench, contenders []C, measure measurement[C, R]) (map[C][]R, error) {
+	contenders = matching(b, contenders)
+	results := map[C][]R{}
+	for round := range b.rounds {
+		for i := range contenders {
+			c := contenders[(i+round)%len(contenders)]
+			log.Printf("%s, round %d: %s", b.work, round+1, c)
+			result, err := measure.once(ctx, c, b.seed+uint64(round))
+			if err != nil {
+				return nil, err
+			}
+			results[c] = append(results[c], result)
+		}
+	}
+	return results, nil
+}
+
+func (m measurement[C, R]) once(ctx context.Context, c C, seed uint64) (R, error) {
+	ctx, cancel := context.WithTimeout(ctx, stall)
+	defer cancel()
+	result, err := m(ctx, c, seed)
+	if err != nil {
+		err = fmt.Errorf("%v: %w", c, err)
+	}
+	return result, err
+}
+
+func matching[C entrant](b *bench, contenders []C) []C {
+	return slices.DeleteFunc(slices.Clone(contenders), func(c C) bool {
+		return !strings.Contains(strings.ToLower(c.String()), strings.ToLower(b.match))
+	})
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
