@@ -55,14 +55,17 @@ func TestCatalogWithholdsOnlyTheProductThatIsAmbiguous(t *testing.T) {
 			`,bad,,S,2,,`:            "lines 3 and 4 are both the variant S",
 			`Worse,bad,,M,1,,`:       `line 4 gives the Title as "Worse"`,
 			`,bad,,M,free,,`:         `"free" is not a number`,
+			`,bad,,M,19 99,,`:        `"19 99" is not a number`,
+			`,bad,,M,99¢,,`:          `"99¢" is not a number`,
 			`,bad,,M,-1,,`:           "below zero",
 			`,bad,,,2,,`:             "line 4 is one of several variants",
 			`,bad,,M,1,,C:\shot.jpg`: "not a web address",
 		} {
 			contains(r, "the reason for "+row, r.syncProducts(head+row+"\n", dryRun).counted(api.Counts{Created: 1, Refused: 1}).reasons(), "bad (3-4)", cause)
 		}
-		r.syncProducts(head+`,bad,,M,"1,234",,`+"\n,good,,M,2,,\n", `"decimal":"point"`).counted(api.Counts{Created: 2})
+		r.syncProducts(head+`,bad,,M,"1,234",,`+"\n,good,,M,2\u00a0345 678.50 €,,\n", `"decimal":"point"`).counted(api.Counts{Created: 2})
 		equal(r, "prices", each(r.product("bad"), "variants", "price"), "1.00 1234.00")
+		equal(r, "prices in groups", each(r.product("good"), "variants", "price"), "1.00 2345678.50")
 		equal(r, "a product whose rows are apart", each(r.product("good"), "variants", "title"), "S M")
 	})
 }

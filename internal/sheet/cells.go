@@ -17,7 +17,10 @@ var (
 	// Whole numbers may be grouped in threes, or in India's twos and a three.
 	withPoint = regexp.MustCompile(`^(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?$`)
 	withComma = regexp.MustCompile(`^(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?$`)
-	currency  = regexp.MustCompile(`^(?:[A-Z]{0,2}\p{Sc}|[A-Z]{3})|(?:\p{Sc}|[A-Z]{3}|kr\.?|zł)$`)
+	// A trailing ¢ is no currency sign, as 99¢ is not 99.
+	currency = regexp.MustCompile(`^(?:[A-Z]{0,2}\p{Sc}|[A-Z]{3})|(?:[^\P{Sc}¢]|[A-Z]{3}|kr\.?|zł)$`)
+	// strayGap matches a space or an apostrophe that is not between thousands, as in a cell with two counts.
+	strayGap = regexp.MustCompile(`\d[\s\pZ'’]+(\d{1,2}|\d{4,})(\D|$)`)
 
 	rounded    = regexp.MustCompile(`(?i)^\d([.,]\d+)?e\+\d+$`)
 	scientific = regexp.MustCompile(`(?i)^(-?\d)[.,](\d+)e\+(\d\d?)$`)
@@ -71,7 +74,7 @@ func (n Numbers) Decimal(cell string) (string, error) {
 	switch {
 	case rounded.MatchString(bare):
 		return "", errRounded(cell)
-	case !isPoint && !isComma || !strings.ContainsAny(bare, "0123456789"):
+	case !isPoint && !isComma || !strings.ContainsAny(bare, "0123456789") || strayGap.MatchString(width.Fold.String(cell)):
 		return "", fmt.Errorf("%q is not a number", cell)
 	case isPoint && isComma && (strings.Contains(bare, ",") || strings.Contains(bare, ".") && n.Commas):
 		return "", fmt.Errorf("%q could be thousands or a fraction; name the decimal mark with --decimal point or --decimal comma", cell)

@@ -25,9 +25,8 @@ const (
 var (
 	storedNumber = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][+-]?\d{1,2})?$`)
 	shownAsDate  = regexp.MustCompile(`^(\d{1,4}[-/]\w{1,9}[-/]\d{1,4}|\d{1,2}\.\d{1,2}\.\d{2}(\d\d)?|(\d{1,2} \pL{3,9}|(\pL+, )?\pL{3,9} \d{1,2},) \d{4})$`)
+	sheetPart    = regexp.MustCompile(`(?i)worksheets[/\\][^/\\]+\.xml$`)
 )
-
-var sheetPart = regexp.MustCompile(`(?i)worksheets[/\\][^/\\]+\.xml$`)
 
 // openWorkbook returns nil for a file that is not a workbook.
 func (s Source) openWorkbook() (*excelize.File, error) {
@@ -52,7 +51,6 @@ func (s Source) openWorkbook() (*excelize.File, error) {
 	return book, nil
 }
 
-// workbookRows reads each row twice, as stored and as shown, since a stream of cells does not tell their types.
 func (s Source) readZipped() ([]byte, error) {
 	zipped, err := io.ReadAll(io.LimitReader(s.Open(), maxWorkbook+1))
 	if len(zipped) > maxWorkbook {
@@ -88,6 +86,7 @@ func (s Source) checkSheets(book *excelize.File) error {
 	return nil
 }
 
+// workbookRows reads each row twice, as stored and as shown, since a stream of cells does not tell their types.
 func workbookRows(book *excelize.File, sheet string) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
 		var readers [2]*excelize.Rows
