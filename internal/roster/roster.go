@@ -28,6 +28,9 @@ const Signal = "roster"
 func (r Roster) Since(ctx context.Context, revision int64) (changed map[string]*config.Settings, latest int64, err error) {
 	rows, err := db.All(r.DB.Read(ctx).Query(`SELECT name, sealed, revision FROM added_targets WHERE revision > $1`, revision),
 		func(e *entry) []any { return []any{&e.name, &e.sealed, &e.revision} })
+	if err != nil {
+		return nil, revision, err
+	}
 	changed, latest = map[string]*config.Settings{}, revision
 	box, boxErr := r.box()
 	for _, e := range rows {
@@ -41,7 +44,7 @@ func (r Roster) Since(ctx context.Context, revision int64) (changed map[string]*
 			return nil, revision, fmt.Errorf("the added target %s: %w", e.name, err)
 		}
 	}
-	return changed, latest, err
+	return changed, latest, nil
 }
 
 type entry struct {
