@@ -71,7 +71,7 @@ func parseBulk(text string, kind ast.Operation) (*document, error) {
 	if len(text) > maxBulkDocument {
 		return nil, fmt.Errorf("the document is over the limit of %d bytes", maxBulkDocument)
 	}
-	doc, err := parseRequest(nil, GraphQL("", text, []byte("null")).Body)
+	doc, err := parseText(text)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func parseBulk(text string, kind ast.Operation) (*document, error) {
 // NameOperation renames a document's operation. The name is the only mark on a
 // bulk operation that can be read back.
 func NameOperation(text, name string) (string, error) {
-	doc, err := parseRequest(nil, GraphQL("", text, []byte("null")).Body)
+	doc, err := parseText(text)
 	if err != nil {
 		return "", err
 	}

@@ -32,8 +32,7 @@ func compileCheck(name string, c Check) (check, error) {
 	if !validName.MatchString(name) || c.Query == "" || c.Variables == "" {
 		return check{}, errors.New("name it after a mutation, and give it query and variables")
 	}
-	body, _ := sjson.SetBytes(nil, "query", c.Query)
-	doc, err := parseRequest(nil, body)
+	doc, err := parseText(c.Query)
 	if err != nil {
 		return check{}, err
 	}

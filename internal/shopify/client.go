@@ -4,14 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"maps"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
-	"github.com/vektah/gqlparser/v2/ast"
 
 	"github.com/waybill/waybill/internal/lane"
 	"github.com/waybill/waybill/internal/outbox"
@@ -62,15 +59,16 @@ func (c Client) exchange(ctx context.Context, request outbox.Request) (outbox.Ou
 	return outcome, nil
 }
 
-// variables is all that Waybill's own documents take.
-type variables struct {
-	ID       string   `json:"id,omitempty"`
-	IDs      []string `json:"ids,omitempty"`
-	Location string   `json:"location,omitempty"`
-	After    string   `json:"after,omitempty"`
-	Search   string   `json:"search,omitempty"`
-	Topic    string   `json:"topic,omitempty"`
-	URI      string   `json:"uri,omitempty"`
+// Variables is a document's variables, by name.
+type Variables map[string]json.RawMessage
+
+// JSON encodes a value that is known to be encodable. The result is also a GraphQL or jq literal, if it is text.
+func JSON(value any) json.RawMessage {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return encoded
 }
 
 // GraphQL returns the request for a document and its variables.
@@ -79,19 +77,21 @@ func GraphQL(version, document string, variables json.RawMessage) outbox.Request
 	return outbox.Request{Method: http.MethodPost, Path: Endpoint(version), Body: append(append(body, variables...), '}')}
 }
 
-func (c Client) request(document string, v variables) outbox.Request {
-	encoded, _ := json.Marshal(v)
-	return GraphQL(c.Version, document, encoded)
+// Request returns the request for a document.
+func (c Client) Request(document string, v Variables) outbox.Request {
+	return GraphQL(c.Version, document, JSON(v))
 }
 
-// query returns a document's data. Any error or search warning fails it, as
+// Proof returns a check for one of Waybill's own mutations.
+func (c Client) Proof(query string, v Variables, found string, unique bool) *outbox.Proof {
+	return &outbox.Proof{Body: c.Request(query, v).Body, Found: found, Unique: unique}
+}
+
+// Query returns a document's data. Any error or search warning fails it, as
 // part of an answer would pass for the whole.
-func (c Client) query(ctx context.Context, document string, v variables) (gjson.Result, error) {
-	return c.ask(ctx, c.request(document, v), v.Search != "")
-}
-
-func (c Client) ask(ctx context.Context, request outbox.Request, searches bool) (gjson.Result, error) {
-	if searches {
+func (c Client) Query(ctx context.Context, document string, v Variables) (gjson.Result, error) {
+	request := c.Request(document, v)
+	if v["search"] != nil {
 		request.Header = http.Header{"Shopify-Search-Query-Debug": {"1"}}
 	}
 	reply, err := c.read(ctx, request)
@@ -101,81 +101,52 @@ func (c Client) ask(ctx context.Context, request outbox.Request, searches bool) 
 	return reply.Get("data"), err
 }
 
-const createdAlias = "waybillCreatedAt"
-
-func fetchDocument(kind Kind, selection string) string {
-	if kind == InventoryLevel {
-		return "query($id: ID!, $location: ID!) { node: inventoryItem(id: $id) { inventoryLevel(locationId: $location) {\n" + selection + "\n} } }"
+// Each visits every node of a connection, from a cursor on. The document takes $after, and selects PageFields.
+func (c Client) Each(ctx context.Context, document, connection, after string, v Variables, visit func(gjson.Result) error) error {
+	for {
+		page := Variables{"after": json.RawMessage("null")}
+		maps.Copy(page, v)
+		if after != "" {
+			page["after"] = JSON(after)
+		}
+		data, err := c.Query(ctx, document, page)
+		if err != nil {
+			return err
+		}
+		nodes, next, err := readPage(data.Get(connection), after)
+		for _, node := range nodes {
+			if err == nil {
+				err = visit(node)
+			}
+		}
+		if after = next; err != nil || next == "" {
+			return err
+		}
 	}
-	if _, dated := families[kind]; dated {
-		selection += "\n" + createdAlias + ": createdAt"
-	}
-	return "query($id: ID!) { node(id: $id) { ... on " + string(kind) + " {\n" + selection + "\n} } }"
 }
 
-// CheckSelection refuses a selection that Fetch could not send.
-func CheckSelection(kind Kind, selection string) error {
-	doc, err := parseRequest(nil, GraphQL("", fetchDocument(kind, selection), []byte("null")).Body)
-	if err == nil && (doc.operation.Operation != ast.Query || len(doc.fields) != 1) {
-		err = errors.New("its braces do not match")
+// PageFields is what reading a page needs of a connection beside its nodes.
+const PageFields = "pageInfo { hasNextPage endCursor }"
+
+// readPage refuses a page that is not whole, which would otherwise pass for the end of the list.
+func readPage(connection gjson.Result, after string) (nodes []gjson.Result, next string, err error) {
+	more, next := connection.Get("pageInfo.hasNextPage"), connection.Get("pageInfo.endCursor").Str
+	if !connection.Get("nodes").IsArray() || !more.IsBool() || more.Bool() && (next == "" || next == after) {
+		return nil, "", &ReadError{Reason: "the shop's reply is not a page of the list"}
 	}
-	return err
+	if !more.Bool() {
+		next = ""
+	}
+	return connection.Get("nodes").Array(), next, nil
 }
 
-// CheckMutation refuses a document that is not one mutation operation.
-func CheckMutation(document string) error {
-	doc, err := parseRequest(nil, GraphQL("", document, []byte("null")).Body)
-	if err == nil && doc.operation.Operation != ast.Mutation {
-		err = errors.New("it must hold a mutation")
-	}
-	return err
-}
+var searchText = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
-// Fetch reads a selection of a resource as it is now. It returns nil if the shop has no such resource.
-func (c Client) Fetch(ctx context.Context, resource, selection string) (object []byte, createdAt time.Time, err error) {
-	kind, v, path := KindOfResource(resource), variables{ID: resource}, "node"
-	if kind == InventoryLevel {
-		v.ID, v.Location = SplitLevel(resource)
-		path = "node.inventoryLevel"
+// AnyOf returns a search for the records whose field has one of some values.
+func AnyOf(field string, values []string) json.RawMessage {
+	terms := make([]string, len(values))
+	for i, value := range values {
+		terms[i] = field + `:"` + searchText.Replace(value) + `"`
 	}
-	data, err := c.query(ctx, fetchDocument(kind, selection), v)
-	node := data.Get(path)
-	if err != nil || !node.IsObject() {
-		return nil, createdAt, err
-	}
-	object, err = sjson.DeleteBytes([]byte(node.Raw), createdAlias)
-	return object, moment(node.Get(createdAlias).Str), err
-}
-
-// Body reads a resource in the shape that its webhooks have, which only the REST
-// Admin API gives. It returns nil if the shop has no such resource.
-func (c Client) Body(ctx context.Context, id Identity) ([]byte, error) {
-	f, known := families[id.Kind]
-	path, envelope := f.name+"/"+Number(id.Resource)+".json", strings.ToLower(string(id.Kind))
-	switch {
-	case !known:
-		return nil, &ReadError{Status: http.StatusBadRequest, Reason: fmt.Sprintf("Waybill cannot read a %s through REST", id.Kind)}
-	case id.Kind == InventoryLevel:
-		item, location := SplitLevel(id.Resource)
-		path, envelope = "inventory_levels.json?inventory_item_ids="+Number(item)+"&location_ids="+Number(location), "inventory_levels.0"
-	case id.Line != id.Resource:
-		path = "orders/" + Number(id.Line) + "/" + path
-	}
-	reply, err := c.read(ctx, outbox.Request{Method: http.MethodGet, Path: "/admin/api/" + c.Version + "/" + path})
-	if failure, ok := errors.AsType[*ReadError](err); ok && failure.Status == http.StatusNotFound {
-		return nil, nil
-	}
-	if body := reply.Get(envelope); err == nil && body.IsObject() {
-		return []byte(body.Raw), nil
-	}
-	return nil, err
-}
-
-// Stub returns the least body that names a resource, as a deletion's webhook has.
-func Stub(id Identity) []byte {
-	if id.Kind == InventoryLevel {
-		item, location := SplitLevel(id.Resource)
-		return fmt.Appendf(nil, `{"inventory_item_id":%s,"location_id":%s}`, Number(item), Number(location))
-	}
-	return fmt.Appendf(nil, `{"id":%s}`, Number(id.Resource))
+	return JSON(strings.Join(terms, " OR "))
 }

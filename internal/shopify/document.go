@@ -73,6 +73,11 @@ func parseRequest(header http.Header, body []byte) (*document, error) {
 	return d, err
 }
 
+// parseText parses a document that has no values for its variables.
+func parseText(text string) (*document, error) {
+	return parseRequest(nil, GraphQL("", text, JSON(nil)).Body)
+}
+
 func readMembers(body []byte) (map[string]gjson.Result, error) {
 	if err := rest.CheckJSON(body); err != nil {
 		return nil, err
@@ -192,4 +197,13 @@ func (d *document) includes(directives ast.DirectiveList) bool {
 	}
 	include := directives.ForName("include")
 	return include == nil || d.scalar(include.Arguments, "if").Type != gjson.False
+}
+
+// CheckMutation refuses a document that is not one mutation operation.
+func CheckMutation(document string) error {
+	doc, err := parseText(document)
+	if err == nil && doc.operation.Operation != ast.Mutation {
+		err = errors.New("it must hold a mutation")
+	}
+	return err
 }

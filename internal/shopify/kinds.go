@@ -80,8 +80,8 @@ func (k Kind) AsEvent(topic string) string {
 	return strings.ToLower(string(k)) + "/" + action
 }
 
-// Topics returns the topics that a wildcard subscribes to, or nil if Waybill does not know them.
-func (k Kind) Topics() (topics []string) {
+// topics returns the topics that a wildcard subscribes to, or nil if Waybill does not know them.
+func (k Kind) topics() (topics []string) {
 	f := families[k]
 	for _, action := range append([]string{f.update, f.remove}, f.others...) {
 		if action != "" {

@@ -18,9 +18,6 @@ const (
 	unsortedDepth = 24_500 // starting over costs more here
 )
 
-// PageFields is what reading a page needs of a connection beside its nodes.
-const PageFields = "pageInfo { hasNextPage endCursor }"
-
 // Listing is a place in a walk over the records that changed in a window. It is
 // stored in checkpoints.
 type Listing struct {
@@ -50,7 +47,7 @@ func (c Client) Listings(ctx context.Context, kind Kind, from, to time.Time) (li
 // List reads one page, and returns the walks that are left of this one.
 func (c Client) List(ctx context.Context, l Listing, detail Detail) (records []Record, rest []Listing, err error) {
 	document, connection := l.document(detail)
-	data, err := c.query(ctx, document, variables{After: l.Cursor, Search: l.search(), Location: l.Location})
+	data, err := c.Query(ctx, document, l.variables())
 	if err != nil || l.Location != "" && data.Get("location").Raw == "null" {
 		return nil, nil, err
 	}
@@ -112,6 +109,16 @@ func (l Listing) round(t time.Time) time.Time {
 		return t.Truncate(24 * time.Hour)
 	}
 	return t.Truncate(time.Second)
+}
+
+func (l Listing) variables() Variables {
+	v := Variables{}
+	for name, value := range map[string]string{"after": l.Cursor, "search": l.search(), "location": l.Location} {
+		if value != "" {
+			v[name] = JSON(value)
+		}
+	}
+	return v
 }
 
 // search writes times quoted and in UTC. Unquoted, one is cut at its first colon.

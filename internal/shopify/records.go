@@ -99,7 +99,7 @@ func (c Client) Lookup(ctx context.Context, kind Kind, detail Detail, resources 
 	if len(resources) == 0 {
 		return nil, nil
 	}
-	data, err := c.query(ctx, "query($ids: [ID!]!) { nodes(ids: $ids) { ... on "+string(kind)+" { "+detail.selection(kind)+" } } }", variables{IDs: resources})
+	data, err := c.Query(ctx, "query($ids: [ID!]!) { nodes(ids: $ids) { ... on "+string(kind)+" { "+detail.selection(kind)+" } } }", Variables{"ids": JSON(resources)})
 	nodes := data.Get("nodes").Array()
 	if err == nil && len(nodes) != len(resources) {
 		return nil, &ReadError{Reason: "the shop did not answer for every id"}
@@ -127,18 +127,6 @@ func (c Client) lookupLevels(ctx context.Context, resources []string) (records [
 
 // SeesAllOrders reports whether the app may read orders more than 60 days old.
 func (c Client) SeesAllOrders(ctx context.Context) (bool, error) {
-	data, err := c.query(ctx, "{ currentAppInstallation { accessScopes { handle } } }", variables{})
+	data, err := c.Query(ctx, "{ currentAppInstallation { accessScopes { handle } } }", nil)
 	return data.Get(`currentAppInstallation.accessScopes.#(handle=="read_all_orders")`).Exists(), err
-}
-
-// readPage refuses a page that is not whole, which would otherwise pass for the end of the list.
-func readPage(connection gjson.Result, after string) (nodes []gjson.Result, next string, err error) {
-	more, next := connection.Get("pageInfo.hasNextPage"), connection.Get("pageInfo.endCursor").Str
-	if !connection.Get("nodes").IsArray() || !more.IsBool() || more.Bool() && (next == "" || next == after) {
-		return nil, "", &ReadError{Reason: "the shop's reply is not a page of the list"}
-	}
-	if !more.Bool() {
-		next = ""
-	}
-	return connection.Get("nodes").Array(), next, nil
 }

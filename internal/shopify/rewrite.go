@@ -2,6 +2,7 @@ package shopify
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"sort"
 	"strconv"
@@ -134,12 +135,7 @@ func (r *rewrite) apply() (body []byte, err error) {
 	if len(r.edits) == 0 {
 		return body, nil
 	}
-	spans := make([]span, 0, len(r.edits))
-	for s := range r.edits {
-		spans = append(spans, s)
-	}
-	slices.SortFunc(spans, func(a, b span) int { return a.start - b.start })
-
+	spans := slices.SortedFunc(maps.Keys(r.edits), func(a, b span) int { return a.start - b.start })
 	var text strings.Builder
 	original, copied := []rune(r.text), 0
 	for _, s := range spans {

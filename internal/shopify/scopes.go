@@ -45,7 +45,7 @@ var mutationSubjects = map[string]string{
 
 // ScopesOfMutation returns those of a document's scopes that Waybill knows.
 func ScopesOfMutation(document string) (scopes []string) {
-	doc, err := parseRequest(nil, GraphQL("", document, []byte("null")).Body)
+	doc, err := parseText(document)
 	if err != nil {
 		return nil
 	}

@@ -23,7 +23,7 @@ func Subscribable(topic string) ([]string, error) {
 	case action == "*" && !known:
 		return nil, fmt.Errorf("the topics of %s are not known; name each in the route, as in %s/create", topic, name)
 	case action == "*":
-		return KindOf(topic).Topics(), nil
+		return KindOf(topic).topics(), nil
 	}
 	return []string{topic}, nil
 }
@@ -48,7 +48,7 @@ func (c Client) Subscribed(ctx context.Context, topics []string, uri string) (su
 
 // Subscribe returns the request that subscribes an address to a topic.
 func (c Client) Subscribe(topic, uri string) outbox.Request {
-	return c.request(`mutation($topic: WebhookSubscriptionTopic!, $uri: String!) {
+	return c.Request(`mutation($topic: WebhookSubscriptionTopic!, $uri: String!) {
   webhookSubscriptionCreate(topic: $topic, webhookSubscription: {uri: $uri, format: JSON}) { webhookSubscription { id } }
-}`, variables{Topic: topicEnum(topic), URI: uri})
+}`, Variables{"topic": JSON(topicEnum(topic)), "uri": JSON(uri)})
 }
