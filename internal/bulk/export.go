@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -58,7 +59,7 @@ func (s *Service) export(ctx context.Context, r *run.Run, query, token string, u
 	case op.URL == "" && op.ObjectCount != "0":
 		return &setback{outbox.Unknown, fmt.Sprintf("bulk operation %s counted %s objects, and gave no file", op.ID, op.ObjectCount)}
 	case op.URL == "":
-		return use(io.MultiReader())
+		return use(strings.NewReader(""))
 	}
 	expected, _ := strconv.Atoi(op.ObjectCount)
 	return s.download(ctx, op.URL, func(body io.Reader) error { return use(&wholeReader{Reader: body, missing: expected}) })

@@ -84,7 +84,7 @@ type mutateInput struct {
 // unfinished takes up the run that an interrupted command left, if this is that
 // command again. A second run would apply each line twice.
 func (s *Service) unfinished(ctx context.Context, r run.Run, input mutateInput) (int64, error) {
-	earlier, err := run.Series{Target: r.Target, Kind: r.Kind, Name: r.Name}.Latest(s.DB.Read(ctx), func(other *run.Run) bool {
+	earlier, err := r.Series().Latest(s.DB.Read(ctx), func(other *run.Run) bool {
 		var its mutateInput
 		return json.Unmarshal(other.Input, &its) == nil && its.Digest == input.Digest && its.Mutation == input.Mutation
 	})
@@ -171,7 +171,7 @@ func (m mutation) queue(ctx context.Context, shelf run.Shelf[sheet.JSONLine], at
 			rows[i].Result = run.Created
 		}
 		rows[i].Subject = cmp.Or(draft.Plan().Resources...)
-		drafts[i], err = []*outbox.Draft{draft}, cmp.Or(err, at.Choose(&rows[i], 0, json.RawMessage(nil)))
+		drafts[i], err = []*outbox.Draft{draft}, cmp.Or(err, at.Choose(&rows[i], 0, nil))
 	}
 	return run.Progress{Checkpoint: at, Commit: func(tx *db.Tx) error { return m.run.Enqueue(tx, m.Outbox, rows, drafts) }}, err
 }

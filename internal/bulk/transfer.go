@@ -16,8 +16,9 @@ import (
 
 const (
 	// With waits that double up to a minute, these tries outlast a quarter of an hour's outage.
-	transferTries   = 20
-	transferTimeout = time.Hour
+	transferTries = 20
+	// maxSilence is not a limit on a whole download, which goes at the pace that it is stored.
+	maxSilence = time.Hour
 )
 
 // transferError is a failure of the network or the storage host, and is worth another try.
@@ -42,8 +43,10 @@ func (s *Service) transfer(ctx context.Context, verdict outbox.Verdict, what str
 }
 
 func (s *Service) tryTransfer(ctx context.Context, build func(context.Context) (*http.Request, error), use func(io.Reader) error) (status int, err error) {
-	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(maxSilence, func() { cancel(errors.New("nothing came for an hour")) })
+	defer silence.Stop()
 	request, err := build(ctx)
 	if err != nil {
 		return http.StatusBadRequest, &transferError{errors.New("the address that Shopify gave is not valid")}
@@ -56,13 +59,17 @@ func (s *Service) tryTransfer(ctx context.Context, build func(context.Context) (
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return response.StatusCode, &transferError{fmt.Errorf("HTTP %d", response.StatusCode)}
 	}
-	return response.StatusCode, use(transferReader{response.Body})
+	return response.StatusCode, use(transferReader{response.Body, silence})
 }
 
 // transferReader tells a broken download from a failure to store it.
-type transferReader struct{ io.Reader }
+type transferReader struct {
+	io.Reader
+	silence *time.Timer
+}
 
 func (r transferReader) Read(into []byte) (int, error) {
+	r.silence.Reset(maxSilence)
 	n, err := r.Reader.Read(into)
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = &transferError{err}

@@ -45,10 +45,6 @@ type input struct {
 	Table *sheet.Table `json:"table,omitempty"` // nil for JSONL
 }
 
-func (in input) source(file *run.File) sheet.Source {
-	return sheet.Source{Open: file.Open, Encoding: in.Encoding, Sheet: in.Sheet}
-}
-
 // Sync checks what concerns the whole file, stores a run, and returns its id.
 func (s *Service) Sync(ctx context.Context, origin string, request api.ProductSync) (int64, error) {
 	if _, err := s.bulk.Shop(request.Target); err != nil {
@@ -65,7 +61,7 @@ func (s *Service) Sync(ctx context.Context, origin string, request api.ProductSy
 		return 0, err
 	}
 	in := input{ProductSync: request}
-	if err := in.inspect(in.source(file)); err != nil {
+	if err := in.inspect(file.Source(in.SyncOptions)); err != nil {
 		return 0, run.RefuseFile(file, err)
 	}
 	return s.bulk.Runner.Launch(ctx, run.Run{Target: request.Target, Kind: run.SyncKind, Name: runName, Origin: origin}, in)

@@ -51,24 +51,33 @@ func (y *sync) find(ctx context.Context, p *product) (match, error) {
 	if ids, err := y.named(ctx, keyed(p.Key)); err != nil || len(ids) > 0 {
 		return match{ID: cmp.Or(ids...)}, err
 	}
-	if ids, err := y.named(ctx, handled(p.Fields[handle.Name])); err != nil || len(ids) > 0 {
-		m, adoptErr := y.adopt(ctx, p, cmp.Or(ids...))
-		return m, cmp.Or(err, adoptErr)
-	}
-	if id, err := y.madeAs(ctx, p.Fields[handle.Name]); err != nil || id != "" {
-		found, liveErr := y.live(ctx, id)
-		if err = cmp.Or(err, liveErr); err != nil || found != nil {
-			m, adoptErr := y.adopt(ctx, p, id)
-			return m, cmp.Or(err, adoptErr)
-		}
-	}
+	id, err := y.findByHandle(ctx, p.Fields[handle.Name])
 	switch {
+	case err != nil:
+		return match{}, err
+	case id != "":
+		return y.adopt(ctx, p, id)
 	case p.Key != "":
 		return y.adoptBySKU(ctx, p)
 	case p.isBySKU():
 		return y.findVariant(ctx, p.skus()[0])
 	}
 	return match{}, nil
+}
+
+// findByHandle returns the shop's product that has a handle, or was sent with it, or "".
+func (y *sync) findByHandle(ctx context.Context, name string) (string, error) {
+	if ids, err := y.named(ctx, handled(name)); err != nil || len(ids) > 0 {
+		return cmp.Or(ids...), err
+	}
+	id, err := y.madeAs(ctx, name)
+	if err != nil || id == "" {
+		return "", err
+	}
+	if found, err := y.live(ctx, id); found == nil {
+		return "", err
+	}
+	return id, nil
 }
 
 // adopt takes a product of the shop, unless it is another of the source's.
@@ -90,17 +99,20 @@ func (y *sync) allNamed(ctx context.Context, names ...string) (all []*product, e
 	seen := map[string]bool{}
 	for _, name := range names {
 		ids, err := y.named(ctx, name)
-		for i := 0; i < len(ids) && err == nil; i++ {
-			var found *product
-			if !seen[ids[i]] {
-				found, err = y.live(ctx, ids[i])
-			}
-			if seen[ids[i]] = true; found != nil {
-				all = append(all, found)
-			}
-		}
 		if err != nil {
 			return nil, err
+		}
+		for _, id := range ids {
+			if seen[id] {
+				continue
+			}
+			found, err := y.live(ctx, id)
+			if err != nil {
+				return nil, err
+			}
+			if seen[id] = true; found != nil {
+				all = append(all, found)
+			}
 		}
 	}
 	return all, nil

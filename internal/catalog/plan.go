@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -134,6 +133,6 @@ func (y *sync) review(ctx context.Context) (run.Progress, error) {
 	}
 	y.Enter(preparing)
 	progress, err := y.Runner.Review(ctx, y.run, y.SyncOptions, y.Yes)
-	progress.Finished = cmp.Or(progress.Finished, y.Chosen == 0)
+	progress.Finished = progress.Finished || y.Chosen == 0
 	return progress, err
 }

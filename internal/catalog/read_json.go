@@ -85,8 +85,8 @@ func (r *jsonReader) read(line sheet.JSONLine) product {
 		p.refuse("line %d has one handle in its identifier and another in its input; to change a handle, identify the product by its id", line.Number)
 	}
 	p.Lists = lists{
-		Variants: r.list(&p, input, "variants"), Images: r.list(&p, input, "files"),
-		Metafields: r.list(&p, input, "metafields"), Collections: r.list(&p, input, "collections"),
+		Variants: hasList(&p, input, "variants"), Images: hasList(&p, input, "files"),
+		Metafields: hasList(&p, input, "metafields"), Collections: hasList(&p, input, "collections"),
 	}
 	p.Metafields = readMetafields(&p, input)
 	if p.ID = identifier.Get("id").String(); r.keyMember != "id" {
@@ -126,8 +126,8 @@ func (r *jsonReader) key(metafields []metafield, input, object gjson.Result) str
 	return strings.TrimSpace(cmp.Or(input.Get(member).String(), object.Get(member).String(), asMetafield, object.Get("identifier.customId.value").Str))
 }
 
-// list reports whether an input has a list. Anything else there would read as a list of one, or of none.
-func (*jsonReader) list(p *product, input gjson.Result, name string) bool {
+// hasList reports whether an input has a list. Anything else there would read as a list of one, or of none.
+func hasList(p *product, input gjson.Result, name string) bool {
 	member := input.Get(name)
 	if member.Type != gjson.Null && !member.IsArray() {
 		p.refuse("line %d: %s must be a list", p.Lines[0], name)
@@ -137,7 +137,7 @@ func (*jsonReader) list(p *product, input gjson.Result, name string) bool {
 
 func readMetafields(p *product, owner gjson.Result) (all []metafield) {
 	for _, item := range owner.Get("metafields").Array() {
-		m := metafield{Namespace: item.Get("namespace").Str, Key: item.Get("key").Str, Type: item.Get("type").Str, Value: item.Get("value").String()}
+		m := metafieldOf(item)
 		if m.Namespace == "" || m.Key == "" {
 			p.refuse("line %d: a metafield needs a namespace and a key", p.Lines[0])
 		}

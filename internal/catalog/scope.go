@@ -110,7 +110,7 @@ func (y *sync) eachPiece(file *run.File, visit func(product) error) error {
 			include(&y.Scope.Namespaces, m.Namespace)
 		}
 	}
-	return y.Table.Each(y.source(file), func(row sheet.Row) error { return visit(reader.read(row)) })
+	return y.Table.Each(file.Source(y.SyncOptions), func(row sheet.Row) error { return visit(reader.read(row)) })
 }
 
 // maxNotes keeps a run's notes readable.

@@ -3,9 +3,10 @@ package catalog
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/waybill/waybill/internal/shopify"
 )
 
 // categoryName is the path of the shop's category, which only plans show.
@@ -25,13 +26,8 @@ type part struct {
 
 type putPart = func(key string, p part) error
 
-func typeOf(id string) string {
-	name, _, _ := strings.Cut(strings.TrimPrefix(id, "gid://shopify/"), "/")
-	return name
-}
-
 func metafieldOf(node gjson.Result) metafield {
-	return metafield{Namespace: node.Get("namespace").Str, Key: node.Get("key").Str, Type: node.Get("type").Str, Value: node.Get("value").Str}
+	return metafield{Namespace: node.Get("namespace").Str, Key: node.Get("key").Str, Type: node.Get("type").Str, Value: node.Get("value").String()}
 }
 
 func collectionOf(node gjson.Result) collection {
@@ -40,8 +36,8 @@ func collectionOf(node gjson.Result) collection {
 
 // shelvePart stores one object, without its lists.
 func (y *sync) shelvePart(put putPart, owner string, node gjson.Result) error {
-	switch id := node.Get("id").Str; typeOf(id) {
-	case "Product":
+	switch id := node.Get("id").Str; shopify.KindOfResource(id) {
+	case shopify.Product:
 		p := &product{ID: id, Options: texts(node.Get("options.#.name"))}
 		p.Fields, _ = readValues(node, productFields, field.readPath) // a value that we would refuse is still the shop's
 		p.Fields[categoryName] = node.Get("category.fullName").Str
@@ -60,7 +56,7 @@ func (y *sync) shelvePart(put putPart, owner string, node gjson.Result) error {
 		return put(owner, part{Collection: new(collectionOf(node))})
 	case "Metafield":
 		m := metafieldOf(node)
-		if err := put(owner, part{Metafield: &m}); err != nil || !y.isKey(m) || typeOf(owner) != "Product" {
+		if err := put(owner, part{Metafield: &m}); err != nil || !y.isKey(m) || shopify.KindOfResource(owner) != shopify.Product {
 			return err
 		}
 		return put(keyed(m.Value), part{Names: owner})

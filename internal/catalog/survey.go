@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -28,65 +27,6 @@ const (
 		productVariants(first: 250, after: $after, query: $search) { nodes { product { id } } ` + shopify.PageFields + ` } }`
 )
 
-// list is a connection, and what to read of its nodes.
-type list struct {
-	name, fields string
-	page         int
-}
-
-var (
-	mediaList      = list{"media", "id alt status ... on MediaImage { image { url } }", 250}
-	pictureList    = list{"media", "id", 1}
-	metafieldList  = list{"metafields", "id namespace key type value", 50}
-	collectionList = list{"collections", collectionFields, 50}
-)
-
-// inside selects a list within its owner, in the form that a bulk query needs too.
-func (l list) inside() string {
-	return fmt.Sprintf(" %s(first: %d) { edges { node { %s } } %s }", l.name, l.page, l.fields, shopify.PageFields)
-}
-
-func (y *sync) readsMetafields() bool { return y.Scope.Lists.Metafields || y.IDColumn != "" }
-
-// listsOf returns the lists to read of a product or a variant, less the variants themselves.
-func (y *sync) listsOf(typeName string) (all []list) {
-	add := func(l list, needed bool) {
-		if needed {
-			all = append(all, l)
-		}
-	}
-	switch typeName {
-	case "Product":
-		add(mediaList, y.Scope.Lists.Images || y.Scope.VariantImages)
-		add(metafieldList, y.readsMetafields())
-		add(collectionList, y.Scope.Lists.Collections)
-	case "ProductVariant":
-		add(pictureList, y.Scope.VariantImages)
-		add(metafieldList, y.Scope.VariantMetafields)
-	}
-	return all
-}
-
-func (y *sync) productList() list {
-	l := list{"products", "id options { name } category { fullName } " + selection(productFields), pageSize}
-	if y.Lookups.Publication != "" {
-		l.fields += fmt.Sprintf(" publishedOnPublication(publicationId: %s)", shopify.JSON(y.Lookups.Publication))
-	}
-	for _, inner := range y.listsOf("Product") {
-		l.fields += inner.inside()
-	}
-	return l
-}
-
-// variantList is read apart from the products, since one bulk query takes only five connections.
-func (y *sync) variantList(name string) list {
-	l := list{name, "id product { id } selectedOptions { value } " + selection(variantFields), 250}
-	for _, inner := range y.listsOf("ProductVariant") {
-		l.fields += inner.inside()
-	}
-	return l
-}
-
 // survey is the stage that reads what the file's products could be.
 func (y *sync) survey(ctx context.Context) (run.Progress, error) {
 	if err := y.lookUp(ctx); err != nil {
@@ -108,7 +48,7 @@ type identifier struct {
 
 func (y *sync) readCandidates(ctx context.Context, p *product, read func(identifier) (bool, error)) error {
 	var names []identifier
-	if typeOf(p.ID) == "Product" {
+	if shopify.KindOfResource(p.ID) == shopify.Product {
 		names = append(names, identifier{ID: p.ID})
 	}
 	if p.Key != "" && y.isKeyDefined() {
@@ -164,7 +104,7 @@ func (y *sync) readShop(ctx context.Context, wanted int, name func(read func(ide
 }
 
 func (y *sync) readPages(ctx context.Context, put putPart) error {
-	for _, l := range []list{y.productList(), y.variantList("productVariants")} {
+	for _, l := range y.wholeShop() {
 		document := fmt.Sprintf("query($after: String) { %s(first: %d, after: $after) { nodes { %s } %s } }", l.name, l.page, l.fields, shopify.PageFields)
 		err := y.shop.Each(ctx, document, l.name, "", nil, func(node gjson.Result) error { return y.shelve(ctx, put, "", node) })
 		if err != nil {
@@ -199,7 +139,7 @@ func (y *sync) shelve(ctx context.Context, put putPart, owner string, node gjson
 	id := node.Get("id").Str
 	err := y.shelvePart(put, owner, node)
 	visit := func(child gjson.Result) error { return y.shelve(ctx, put, id, child) }
-	for _, l := range append(y.listsOf(typeOf(id)), more...) {
+	for _, l := range append(y.listsOf(shopify.KindOfResource(id)), more...) {
 		for _, child := range node.Get(l.name + ".edges.#.node").Array() {
 			if err == nil {
 				err = visit(child)
@@ -207,40 +147,27 @@ func (y *sync) shelve(ctx context.Context, put putPart, owner string, node gjson
 		}
 		if page := node.Get(l.name + ".pageInfo"); err == nil && page.Get("hasNextPage").Bool() && l != pictureList {
 			document := fmt.Sprintf("query($id: ID!, $after: String) { node(id: $id) { ... on %s { %s(first: 250, after: $after) { nodes { %s } %s } } } }",
-				typeOf(id), l.name, l.fields, shopify.PageFields)
+				shopify.KindOfResource(id), l.name, l.fields, shopify.PageFields)
 			err = y.shop.Each(ctx, document, "node."+l.name, page.Get("endCursor").Str, shopify.Variables{"id": shopify.JSON(id)}, visit)
 		}
 	}
 	return err
 }
 
-// readExports stores each result before it shelves any, since a download that breaks off starts again.
-func (y *sync) readExports(ctx context.Context) (err error) {
-	var results []*run.File
-	defer func() {
-		for _, file := range results {
-			err = errors.Join(err, y.Runner.RemoveFile(ctx, file))
-		}
-	}()
-	for _, l := range []list{y.productList(), y.variantList("productVariants")} {
-		err := y.Export(ctx, y.run, "query {"+l.inside()+" }", func(result io.Reader) error {
-			file, err := y.Runner.SaveFile(ctx, l.name+".jsonl", result)
-			if err == nil {
-				results = append(results, file)
-			}
+// readExports shelves each result as it comes. A download that breaks off starts again, in place of what it had shelved.
+func (y *sync) readExports(ctx context.Context) error {
+	shelved := 0
+	for _, l := range y.wholeShop() {
+		kept := shelved
+		err := y.Export(ctx, y.run, "query {"+l.inside()+" }", func(result io.Reader) (err error) {
+			shelved, err = y.parts.FillAfter(ctx, kept, func(put putPart) error {
+				return bulk.EachObject(result, func(node gjson.Result) error { return y.shelvePart(put, node.Get("__parentId").Str, node) })
+			})
 			return err
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return y.parts.Fill(ctx, func(put putPart) error {
-		for _, file := range results {
-			err := bulk.EachObject(file.Open(), func(node gjson.Result) error { return y.shelvePart(put, node.Get("__parentId").Str, node) })
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return nil
 }

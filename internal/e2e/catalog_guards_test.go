@@ -159,6 +159,34 @@ func TestACancelledRunSendsNoMore(t *testing.T) {
 	})
 }
 
+func TestCancellingARunThatWroteNothingLeavesTheOthersAlone(t *testing.T) {
+	const products = 5
+	runOnBoth(t, setup{sim: sim.Options{Latency: time.Second}}, func(r *rig) {
+		cancel := func(id string) {
+			equal(r, "the state of run "+id, r.post("/api/v1/runs/"+id+"/cancel", "").get("state").Str, "cancelled")
+		}
+		held := r.syncProducts(manyProducts(products, "0.05"), `"max_change":"0"`)
+		mended := r.startRun("/sync/products", manyProducts(products, "5"))
+		queued := r.startRun("/sync/products", manyProducts(products, "5"))
+		for len(r.applied("productSet")) == 0 {
+			time.Sleep(100 * time.Millisecond)
+		}
+		cancel(held.ID)
+		cancel(queued.get("id").Str)
+		r.awaitRows(mended).counted(api.Counts{Created: products})
+		equal(r, "published", r.product("p-1").Get("publishedOnPublication").Bool(), true)
+
+		// One that has written does outdate a plan.
+		held = r.syncProducts(manyProducts(products, "6"), `"max_change":"0"`)
+		later := r.startRun("/sync/products", manyProducts(products, "7"))
+		for len(r.applied("productVariantsBulkUpdate")) == 0 {
+			time.Sleep(100 * time.Millisecond)
+		}
+		cancel(later.get("id").Str)
+		contains(r, "the reason", r.resumeRows(held).Reason, "run the file again")
+	})
+}
+
 func TestCatalogNamesTheColumnThatLacksAScope(t *testing.T) {
 	run(t, setup{sim: sim.Options{Scopes: []string{"write_products"}}}, func(r *rig) {
 		contains(r, "the reason", r.syncProducts(tees).Reason, "read_locations", "--map 'Variant Inventory Qty='")

@@ -215,7 +215,10 @@ func TestFieldChildrenNeedNotFollowTheirParentAmongThousands(t *testing.T) {
 		file := manyProducts(201, "5")
 		r.syncProducts(file, pruning).counted(api.Counts{Updated: 201})
 		equal(r, "exports, to plan and to read back", len(r.sent("bulkOperationRunQuery")), 4)
+		before := len(r.sent("bulk-results"))
+		r.sim.FailNext("bulk-results", sim.LostReply, sim.Slow, sim.LostReply) // each of the two downloads breaks off once
 		r.syncProducts(file).counted(api.Counts{Unchanged: 201})
+		equal(r, "downloads", len(r.sent("bulk-results"))-before, 4)
 		r.changesNothing(201, file, bySingle)
 		r.changesNothing(3, manyProducts(3, "5"))
 		equal(r, "the shop", takeCensus(r, r.sim), census{2001, 2202, 201})

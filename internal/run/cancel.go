@@ -22,17 +22,16 @@ func (r *Runner) Cancel(ctx context.Context, id int64, decision outbox.Decision)
 			return outbox.Refuse(outbox.ErrConflict, "run %d is done, so there is nothing to cancel", id)
 		}
 		r.wake(tx)
-		// Counting a step keeps the one in progress from being committed.
-		return tx.Exec(`UPDATE runs SET state = 'cancelled', reason = $2, ended_at = $3, steps = steps + 1 WHERE id = $1`, id, "cancelled by "+decision.Actor, time.Now())
+		// Counting a step keeps the one in progress from being committed. A run that had
+		// stopped keeps its time, or it would seem to have come after the plans made since.
+		return tx.Exec(`
+			UPDATE runs SET state = 'cancelled', reason = $2, ended_at = COALESCE(NULLIF(ended_at, 0), $3), steps = steps + 1
+			WHERE id = $1`, id, "cancelled by "+decision.Actor, time.Now())
 	})
 	if err != nil {
 		return err
 	}
-	r.announce(func() {
-		if interrupt := r.interrupts[id]; interrupt != nil {
-			interrupt()
-		}
-	})
+	r.announce()
 	for {
 		rows, err := r.Pending(ctx, id, 0, Chunk)
 		if err != nil {

@@ -26,7 +26,7 @@ func (r *Runner) wake(tx *db.Tx) {
 
 func (r *Runner) hearRuns(context.Context, string) error {
 	r.bell.Ring()
-	r.announce(func() {})
+	r.announce()
 	return nil
 }
 
@@ -45,18 +45,21 @@ func (r *Runner) Start() {
 func (r *Runner) Stop() {
 	r.stop()
 	r.running.Wait()
-	r.announce(func() { r.stopped = true })
+	r.mu.Lock()
+	r.stopped = true
+	r.mu.Unlock()
+	r.announce()
 }
 
-func (r *Runner) announce(change func()) {
+// announce has each Wait look at its run again.
+func (r *Runner) announce() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	change()
 	close(r.changed)
 	r.changed = make(chan struct{})
 }
 
-// launch starts the oldest open run of each name that has none in progress.
+// launch starts the oldest open run of each series that has none in progress, and interrupts those no longer open.
 func (r *Runner) launch(ctx context.Context) (time.Time, error) {
 	open, err := db.All(r.db.Read(ctx).Query(selectRuns+`WHERE state = 'running' ORDER BY id`), (*Run).columns)
 	r.mu.Lock()
@@ -67,8 +70,8 @@ func (r *Runner) launch(ctx context.Context) (time.Time, error) {
 		}
 	}
 	for _, run := range open {
-		name := [3]string{run.Target, run.Kind, run.Name}
-		if r.active[name] {
+		series := run.Series()
+		if r.active[series] {
 			continue
 		}
 		tenure, done, isOwner := r.outbox.AsOwner(ctx, run.Target)
@@ -76,15 +79,16 @@ func (r *Runner) launch(ctx context.Context) (time.Time, error) {
 			continue
 		}
 		own, interrupt := context.WithCancel(tenure)
-		r.active[name], r.interrupts[run.ID] = true, interrupt
+		r.active[series], r.interrupts[run.ID] = true, interrupt
 		r.running.Go(func() {
 			defer done()
 			defer interrupt()
 			r.execute(own, run.ID)
-			r.announce(func() {
-				delete(r.active, name)
-				delete(r.interrupts, run.ID)
-			})
+			r.mu.Lock()
+			delete(r.active, series)
+			delete(r.interrupts, run.ID)
+			r.mu.Unlock()
+			r.announce()
 			r.bell.Ring()
 		})
 	}

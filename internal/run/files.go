@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/db"
 	"github.com/waybill/waybill/internal/outbox"
 	"github.com/waybill/waybill/internal/sheet"
@@ -40,14 +41,9 @@ func (r *Runner) SaveFile(ctx context.Context, name string, from io.Reader) (*Fi
 		return nil, err
 	}
 	if err := r.saveParts(ctx, file, from); err != nil {
-		return nil, errors.Join(err, r.RemoveFile(ctx, file))
+		return nil, errors.Join(err, r.removeFile(context.WithoutCancel(ctx), file.ID))
 	}
 	return file, nil
-}
-
-// RemoveFile frees a file that is of no more use, even if ctx has ended.
-func (r *Runner) RemoveFile(ctx context.Context, file *File) error {
-	return r.removeFile(context.WithoutCancel(ctx), file.ID)
 }
 
 func (r *Runner) saveParts(ctx context.Context, file *File, from io.Reader) error {
@@ -91,6 +87,11 @@ func RefuseFile(file *File, err error) error {
 
 // Open reads the file from its start.
 func (f *File) Open() io.Reader { return &fileReader{file: f} }
+
+// Source returns the file as a sync's options say to read it.
+func (f *File) Source(options api.SyncOptions) sheet.Source {
+	return sheet.Source{Open: f.Open, Encoding: options.Encoding, Sheet: options.Sheet}
+}
 
 type fileReader struct {
 	file   *File

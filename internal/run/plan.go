@@ -94,11 +94,10 @@ func (r *Runner) Review(ctx context.Context, run *Run, options api.SyncOptions, 
 // its plan would put older values over newer ones.
 func (r *Runner) CheckCurrent(ctx context.Context, run *Run, plannedAt time.Time) error {
 	others, err := db.All(r.db.Read(ctx).Query(selectRuns+`
-		WHERE kind = $1 AND name = $2 AND target = $4 AND (id > $3 OR ended_at > $5) AND steps > 0 AND state <> 'held' ORDER BY id`,
+		WHERE kind = $1 AND name = $2 AND target = $4 AND (id > $3 OR ended_at > $5) AND `+wentAhead+` ORDER BY id`,
 		run.Kind, run.Name, run.ID, run.Target, plannedAt), (*Run).columns)
 	for _, other := range others {
-		var options api.SyncOptions
-		if json.Unmarshal(other.Input, &options) == nil && !options.DryRun {
+		if !other.isDry() {
 			return fmt.Errorf("run %d has come after this plan was made; run the file again for a new plan", other.ID)
 		}
 	}

@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/waybill/waybill/internal/db"
@@ -46,9 +45,7 @@ func (r *Runner) Prune(ctx context.Context, cutoff time.Time, theirs Belongings)
 }
 
 func (s Series) spent(r db.Reader, cutoff time.Time, needed string) ([]int64, error) {
-	newest, err := s.Latest(r, func(run *Run) bool {
-		return run.Steps > 0 && slices.Contains([]State{Done, Failed, Cancelled}, run.State)
-	})
+	newest, err := s.latestWhere(r, wentAhead, func(run *Run) bool { return run.State != Running && run.State != expired })
 	if err != nil {
 		return nil, err
 	}

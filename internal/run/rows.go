@@ -112,12 +112,6 @@ func (r *Runner) Rows(ctx context.Context, run int64, filter RowFilter, after, l
 		run, after, limit, filter.Result, filter.Deleting), (*Row).columns)
 }
 
-// LinesAbout returns the lines of a stored row that has a subject, or "" if none has.
-func (r *Runner) LinesAbout(ctx context.Context, run int64, subject string) (lines string, err error) {
-	err = r.db.Read(ctx).Query(`SELECT lines FROM run_rows WHERE subject = $1 AND run_id = $2 LIMIT 1`, subject, run).Scan(&lines)
-	return lines, db.Optional(err)
-}
-
 // Tally counts a run's rows.
 type Tally struct {
 	Results                  map[Result]int // pending rows count as they are intended

@@ -71,7 +71,7 @@ type Runner struct {
 	running sync.WaitGroup
 
 	mu         sync.Mutex
-	active     map[[3]string]bool           // by target, kind and name
+	active     map[Series]bool
 	interrupts map[int64]context.CancelFunc // of the runs in progress
 	changed    chan struct{}                // closed and replaced when a run ends, and at Stop
 	stopped    bool
@@ -81,7 +81,7 @@ type Runner struct {
 func New(database *db.DB, out *outbox.Outbox, log *slog.Logger) *Runner {
 	r := &Runner{
 		db: database, outbox: out, log: log, steps: map[string]Step{}, bell: loop.NewBell(), stop: func() {},
-		active: map[[3]string]bool{}, interrupts: map[int64]context.CancelFunc{}, changed: make(chan struct{}),
+		active: map[Series]bool{}, interrupts: map[int64]context.CancelFunc{}, changed: make(chan struct{}),
 	}
 	out.OnTake(r.bell)
 	database.OnSignal(signalRuns, r.hearRuns)

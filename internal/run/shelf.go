@@ -14,6 +14,7 @@ const (
 	// commit never waits long behind it.
 	Chunk = 500
 
+	itemsAtOnce = 4 * Chunk
 	maxShelfKey = 255
 )
 
@@ -39,8 +40,14 @@ func shelfKey(key string) string {
 
 // Fill replaces the shelf's items with those that produce puts, so the step that calls it can be repeated.
 func (s Shelf[T]) Fill(ctx context.Context, produce func(put func(key string, item T) error) error) error {
+	_, err := s.FillAfter(ctx, 0, produce)
+	return err
+}
+
+// FillAfter is Fill for all but the first kept items. It returns how many the shelf then holds.
+func (s Shelf[T]) FillAfter(ctx context.Context, kept int, produce func(put func(key string, item T) error) error) (int, error) {
 	var waiting [][2]string
-	stored := 0
+	stored := kept
 	flush := func() error {
 		err := s.db.Write(ctx, func(tx *db.Tx) error {
 			for i, entry := range waiting {
@@ -54,29 +61,31 @@ func (s Shelf[T]) Fill(ctx context.Context, produce func(put func(key string, it
 		stored, waiting = stored+len(waiting), nil
 		return err
 	}
-	if err := s.Clear(ctx); err != nil {
-		return err
+	if err := s.clearAfter(ctx, kept); err != nil {
+		return 0, err
 	}
 	err := produce(func(key string, item T) error {
 		encoded, err := json.Marshal(item)
-		if waiting = append(waiting, [2]string{shelfKey(key), string(encoded)}); err != nil || len(waiting) < 4*Chunk {
+		if waiting = append(waiting, [2]string{shelfKey(key), string(encoded)}); err != nil || len(waiting) < itemsAtOnce {
 			return err
 		}
 		return flush()
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		err = flush()
 	}
-	return flush()
+	return stored, err
 }
 
 // Clear empties the shelf.
-func (s Shelf[T]) Clear(ctx context.Context) error {
+func (s Shelf[T]) Clear(ctx context.Context) error { return s.clearAfter(ctx, 0) }
+
+func (s Shelf[T]) clearAfter(ctx context.Context, kept int) error {
 	var last int
 	err := s.db.Read(ctx).Query(`SELECT COALESCE(MAX(number), 0) FROM shelves WHERE run_id = $1 AND shelf = $2`, s.run, s.name).Scan(&last)
-	for ; err == nil && last > 0; last -= 4 * Chunk {
+	for ; err == nil && last > kept; last -= itemsAtOnce {
 		err = s.db.Write(ctx, func(tx *db.Tx) error {
-			return tx.Exec(`DELETE FROM shelves WHERE run_id = $1 AND shelf = $2 AND number > $3`, s.run, s.name, last-4*Chunk)
+			return tx.Exec(`DELETE FROM shelves WHERE run_id = $1 AND shelf = $2 AND number > $3`, s.run, s.name, max(last-itemsAtOnce, kept))
 		})
 	}
 	return err

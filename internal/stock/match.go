@@ -22,7 +22,7 @@ func (j *job) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	reader := entryReader{layout: j.in.Layout, source: sourceOf(file, j.in.SyncOptions), fallback: j.in.Location}
+	reader := entryReader{layout: j.in.Layout, source: file.Source(j.in.SyncOptions), fallback: j.in.Location}
 	if reader.locations, err = j.shop.Locations(ctx); err != nil {
 		return err
 	}

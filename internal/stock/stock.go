@@ -15,7 +15,6 @@ import (
 	"github.com/waybill/waybill/internal/db"
 	"github.com/waybill/waybill/internal/outbox"
 	"github.com/waybill/waybill/internal/run"
-	"github.com/waybill/waybill/internal/sheet"
 	"github.com/waybill/waybill/internal/shopify"
 )
 
@@ -81,16 +80,12 @@ func (s *Service) Sync(ctx context.Context, origin string, request api.StockSync
 		return 0, err
 	}
 	shop.Patient = false // someone is waiting for this answer
-	in.Layout, err = findLayout(sourceOf(file, in.SyncOptions), request, func() ([]shopify.Location, error) { return shop.Locations(ctx) })
+	in.Layout, err = findLayout(file.Source(in.SyncOptions), request, func() ([]shopify.Location, error) { return shop.Locations(ctx) })
 	if err != nil {
 		return 0, run.RefuseFile(file, err)
 	}
 	in.Policy.Name = in.Layout.Name
 	return s.Runner.Launch(ctx, run.Run{Target: request.Target, Kind: run.SyncKind, Name: runName, Origin: origin}, in)
-}
-
-func sourceOf(file *run.File, options api.SyncOptions) sheet.Source {
-	return sheet.Source{Open: file.Open, Encoding: options.Encoding, Sheet: options.Sheet}
 }
 
 // job is a run, for the length of one step.

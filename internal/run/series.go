@@ -11,27 +11,39 @@ import (
 // Series is the runs of one target, kind and name.
 type Series struct{ Target, Kind, Name string }
 
+// Series returns the series that a run is of.
+func (r *Run) Series() Series { return Series{r.Target, r.Kind, r.Name} }
+
 // AllSeries returns every series that has a stored run.
 func AllSeries(r db.Reader) ([]Series, error) {
 	return db.All(r.Query(`SELECT DISTINCT target, kind, name FROM runs ORDER BY 1, 2, 3`),
 		func(s *Series) []any { return []any{&s.Target, &s.Kind, &s.Name} })
 }
 
-// IsDry reports whether a run only plans or reports.
-func (r *Run) IsDry() bool {
+// isDry reports whether a run only plans or reports.
+func (r *Run) isDry() bool {
 	var options api.SyncOptions
 	return json.Unmarshal(r.Input, &options) == nil && options.DryRun
 }
 
+// wentAhead is the SQL condition for a row of runs that outdates any older plan, unless it is a
+// dry run. One that was cancelled before it stored a write has had no say.
+const wentAhead = `steps > 0 AND state <> 'held'
+	AND (state <> 'cancelled' OR EXISTS (SELECT 1 FROM run_rows WHERE run_id = runs.id AND writes <> 'null'))`
+
 // Latest returns the newest run that is wanted and is not a dry run, or nil.
 func (s Series) Latest(r db.Reader, wanted func(*Run) bool) (*Run, error) {
+	return s.latestWhere(r, "TRUE", wanted)
+}
+
+func (s Series) latestWhere(r db.Reader, condition string, wanted func(*Run) bool) (*Run, error) {
 	for run := (&Run{ID: math.MaxInt64}); ; {
-		err := r.Query(selectRuns+`WHERE kind = $1 AND name = $2 AND id < $3 AND target = $4 ORDER BY id DESC LIMIT 1`,
+		err := r.Query(selectRuns+`WHERE kind = $1 AND name = $2 AND id < $3 AND target = $4 AND `+condition+` ORDER BY id DESC LIMIT 1`,
 			s.Kind, s.Name, run.ID, s.Target).Scan(run.columns()...)
 		if err != nil {
 			return nil, db.Optional(err)
 		}
-		if !run.IsDry() && wanted(run) {
+		if !run.isDry() && wanted(run) {
 			return run, nil
 		}
 	}
