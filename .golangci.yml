@@ -69,6 +69,7 @@ linters:
             - "**/internal/syncmap/*.go"
             - "**/internal/sheet/*.go"
             - "**/internal/term/*.go"
+            - "**/internal/version/*.go"
             - "!$test"
           deny:
             - pkg: github.com/waybill/waybill

@@ -27,6 +27,16 @@ const (
 	HeaderReplayed = "Idempotent-Replayed"
 )
 
+// A command sends the digest of its config file as HeaderConfig. A server that
+// has read another answers in the same header, with ConfigDiffers.
+const (
+	HeaderConfig  = "Waybill-Config"
+	ConfigDiffers = "differs"
+)
+
+// BackupType is the media type of a backup.
+const BackupType = "application/vnd.sqlite3"
+
 // ProblemType is the media type of a Problem.
 const ProblemType = "application/problem+json"
 

@@ -33,6 +33,3 @@ type Alert struct {
 	Since     time.Time `json:"since"`
 	ClearedAt time.Time `json:"cleared_at,omitzero" doc:"It has been absent since then, and is resolved if that lasts."`
 }
-
-// BackupType is the media type of a backup.
-const BackupType = "application/vnd.sqlite3"

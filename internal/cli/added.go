@@ -20,7 +20,7 @@ const settingsHelp = "FILE holds the keys of a [targets.NAME] section, without t
 // addedTargets are the commands for the targets that are not in the config file.
 func (a *app) addedTargets() []*cobra.Command {
 	add := &cobra.Command{
-		Use: "add TARGET FILE", Short: "Add a target with no restart, or replace an added one", Args: cobra.ExactArgs(2),
+		Use: "add NAME FILE", Short: "Add a target with no restart, or replace an added one", Args: cobra.ExactArgs(2),
 		Long: "Add a target with no restart, or replace an added one.\n\n" + settingsHelp,
 		RunE: a.connected(engine.Inspecting, func(ctx context.Context, c *client, args []string) error {
 			return a.sendSettings(ctx, c, http.MethodPut, args, nil)
@@ -29,7 +29,7 @@ func (a *app) addedTargets() []*cobra.Command {
 
 	var unset []string
 	change := &cobra.Command{
-		Use: "change TARGET [FILE]", Short: "Replace some of an added target's keys", Args: cobra.RangeArgs(1, 2),
+		Use: "change NAME [FILE]", Short: "Replace some of an added target's keys", Args: cobra.RangeArgs(1, 2),
 		Long:    "Replace some of an added target's keys.\n\n" + settingsHelp,
 		Example: "  echo 'concurrency = 16' | waybill targets change acme -",
 		RunE: a.connected(engine.Inspecting, func(ctx context.Context, c *client, args []string) error {
@@ -39,7 +39,7 @@ func (a *app) addedTargets() []*cobra.Command {
 	change.Flags().StringSliceVar(&unset, "unset", nil, "`keys` to take back to the template's value, or the default")
 
 	remove := &cobra.Command{
-		Use: "remove TARGET", Short: "Remove an added target, and erase its credentials", Args: cobra.ExactArgs(1),
+		Use: "remove NAME", Short: "Remove an added target, and erase its credentials", Args: cobra.ExactArgs(1),
 		RunE: a.connected(engine.Inspecting, func(ctx context.Context, c *client, args []string) error {
 			target, err := call[api.Target](ctx, c, http.MethodDelete, "/targets/"+url.PathEscape(args[0]), nil)
 			if err != nil {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -17,8 +18,9 @@ import (
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/config"
+	"github.com/waybill/waybill/internal/db"
 	"github.com/waybill/waybill/internal/engine"
-	"github.com/waybill/waybill/internal/server"
+	"github.com/waybill/waybill/internal/version"
 )
 
 // The exit codes.
@@ -54,6 +56,9 @@ func Main() int {
 	}
 	fmt.Fprintln(os.Stderr, "waybill:", printable(err.Error()))
 	if !a.running {
+		if !command.HasSubCommands() {
+			fmt.Fprintln(os.Stderr, "Usage:", command.UseLine())
+		}
 		fmt.Fprintf(os.Stderr, "See `%s --help`.\n", command.CommandPath())
 		return exitUsage
 	}
@@ -64,7 +69,8 @@ func exitCode(err error) int {
 	_, usage := errors.AsType[usageError](err)
 	_, badConfig := errors.AsType[*engine.ConfigError](err)
 	problem, refused := errors.AsType[*api.Problem](err)
-	if usage || badConfig || refused && problem.Status < http.StatusInternalServerError && problem.Status != http.StatusConflict {
+	badRequest := refused && problem.Status < http.StatusInternalServerError && problem.Status != http.StatusConflict
+	if usage || badConfig || badRequest || errors.Is(err, db.ErrRestore) || errors.Is(err, db.ErrMove) {
 		return exitUsage
 	}
 	return exitFailed
@@ -74,7 +80,8 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "waybill",
 		Short:         "Make each write to Shopify or a REST API land once, inside the rate limit",
-		Version:       server.Version(),
+		Example:       "  waybill demo    # see it at work, with no account or config\n  waybill init    # write a config for your shop",
+		Version:       version.Current().Version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -87,10 +94,22 @@ func (a *app) root() *cobra.Command {
 	flags.StringVarP(&a.configPath, "config", "c", config.DefaultFile, "the config `file`")
 	flags.StringVar(&a.url, "url", "", "use the server at this `URL` with $WAYBILL_TOKEN, and no config file")
 	flags.BoolVar(&a.json, "json", false, "print JSON")
-	root.AddCommand(a.demo(), a.init(), a.doctor(), a.serve(), a.sim(), a.status(), a.audit(), a.send(), a.get(), a.writes(), a.targets(),
-		a.events(), a.routes(), a.alerts(), a.backup(), a.restore(), a.migrate(), a.version())
-	root.AddCommand(a.runCommands()...)
+	addSection(root, "Setting up:", a.demo(), a.sim(), a.init(), a.doctor(), a.serve())
+	addSection(root, "Sending and syncing:", a.send(), a.get(), a.sync(), a.bulk(), a.reconcile())
+	addSection(root, "Looking up and mending:", a.status(), a.writes(), a.events(), a.routes(), a.runs(), a.targets())
+	addSection(root, "Operating:", a.audit(), a.alerts(), a.backup(), a.restore(), a.migrate())
+	root.AddCommand(a.version())
+	a.addCompletion(root)
 	return root
+}
+
+// addSection puts commands under one heading of the help.
+func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+	}
+	root.AddCommand(commands...)
 }
 
 // refuseEmptyFlags catches an unset shell variable, which would otherwise send a
@@ -107,13 +126,12 @@ func refuseEmptyFlags(cmd *cobra.Command) (err error) {
 // group is a command that only holds others. Left to itself, cobra would answer
 // a misspelt subcommand with help and success.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	parent := &cobra.Command{
-		Use: name, Short: short, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	parent := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: showHelp}
 	parent.AddCommand(commands...)
 	return parent
 }
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 func (a *app) loadConfig() (*config.Config, error) {
 	cfg, err := config.Load(a.configPath)
@@ -125,3 +143,14 @@ func (a *app) loadConfig() (*config.Config, error) {
 	}
 	return cfg, nil
 }
+
+func areIDs(_ *cobra.Command, args []string) error {
+	for _, arg := range args {
+		if _, err := strconv.ParseUint(arg, 10, 63); err != nil {
+			return fmt.Errorf("%q is not an id; `list` shows the ids", arg)
+		}
+	}
+	return nil
+}
+
+var oneID = cobra.MatchAll(cobra.ExactArgs(1), areIDs)

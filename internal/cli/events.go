@@ -12,11 +12,12 @@ import (
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/engine"
+	"github.com/waybill/waybill/internal/inbox"
 )
 
 func (a *app) events() *cobra.Command {
 	show := &cobra.Command{
-		Use: "show ID", Short: "Show an event, and what each route made of it", Args: cobra.MatchAll(cobra.ExactArgs(1), areIDs),
+		Use: "show ID", Short: "Show an event, and what each route made of it", Args: oneID,
 		RunE: a.connected(engine.Inspecting, func(ctx context.Context, c *client, args []string) error {
 			return a.showEvent(ctx, c, args[0], true)
 		}),
@@ -54,6 +55,8 @@ func (a *app) listEvents() *cobra.Command {
 	flags.StringVar(&f.Source, "source", "", "webhook, repair or replay")
 	flags.StringVar(&f.Resource, "resource", "", "only about this resource, as a global id or its number")
 	flags.StringVar(&f.WebhookID, "webhook-id", "", "only with this X-Shopify-Webhook-Id")
+	offer(command, "outcome", inbox.Outcomes...)
+	offer(command, "source", "webhook", "repair", "replay")
 	p.addFlags(command)
 	return command
 }
@@ -92,7 +95,7 @@ func (a *app) showEvent(ctx context.Context, c *client, id string, withBody bool
 func (a *app) replayEvent() *cobra.Command {
 	var replay api.Replay
 	command := &cobra.Command{
-		Use: "replay ID", Short: "Put an event through today's routes again", Args: cobra.MatchAll(cobra.ExactArgs(1), areIDs),
+		Use: "replay ID", Short: "Put an event through today's routes again", Args: oneID,
 		Long: "Put an event through today's routes again.\n\nTheir rules still hold: a once route does not repeat itself, and stale state loses.",
 		RunE: a.connected(engine.Routing, func(ctx context.Context, c *client, args []string) error {
 			e, err := call[api.Event](ctx, c, http.MethodPost, "/events/"+args[0]+"/replay", replay)

@@ -10,6 +10,7 @@ import (
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/inbox"
+	"github.com/waybill/waybill/internal/loop"
 	"github.com/waybill/waybill/internal/outbox"
 )
 
@@ -45,7 +46,7 @@ func (c *client) follow(ctx context.Context, eventIDs []string) (dead int, err e
 			fmt.Fprintf(os.Stderr, "%s not delivered yet; `waybill serve` goes on with that.\n", english.Count(len(eventIDs), "event"))
 			break
 		}
-		time.Sleep(followPoll)
+		loop.Sleep(ctx, followPoll)
 	}
 	return dead, nil
 }

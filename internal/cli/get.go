@@ -10,25 +10,22 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
-	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/engine"
 	"github.com/waybill/waybill/internal/rest"
 )
 
 func (a *app) get() *cobra.Command {
 	var all bool
-	var headers []string
-	var priority string
+	var headers headerFlags
 	var pager rest.Pager
 	command := &cobra.Command{
 		Use: "get TARGET PATH", Short: "Read from a target, one page or all of them", Args: cobra.ExactArgs(2),
 		Long: "Read from a target.\n\nWith --all, follow the cursor to the last page and print one item a line, or with\n--json one array. A page that fails is retried alone.",
 		RunE: a.connected(engine.Sending, func(ctx context.Context, c *client, args []string) error {
-			header, err := parseHeaders(headers)
+			header, err := headers.parse()
 			if err != nil {
 				return err
 			}
-			header.Set(api.HeaderPriority, priority)
 			fetch := func(path string) (reply, error) {
 				return c.do(ctx, http.MethodGet, gatewayPath(args[0], path), header, nil)
 			}
@@ -43,8 +40,7 @@ func (a *app) get() *cobra.Command {
 	flags.StringVar(&pager.Items, "items", "", "the `field` that holds a page's items, such as data")
 	flags.StringVar(&pager.Cursor, "cursor", "", "the `field` that holds the next cursor, such as meta.next")
 	flags.StringVar(&pager.Param, "cursor-param", "after", "the query `parameter` that takes the cursor")
-	flags.StringVar(&priority, "priority", "", "high, normal or low")
-	flags.StringArrayVarP(&headers, "header", "H", nil, "a header, as 'Name: value'")
+	headers.add(command)
 	return command
 }
 

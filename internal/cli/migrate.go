@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -30,9 +29,7 @@ func (a *app) runMigrate(ctx context.Context, to string) error {
 		return err
 	}
 	moved, err := db.Move(ctx, cfg.Database, to)
-	if errors.Is(err, db.ErrMove) {
-		return usageError{err}
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	return a.print(moved, func() {

@@ -13,6 +13,9 @@ import (
 	"github.com/waybill/waybill/internal/api"
 )
 
+// maxPage is the most that the API gives at once.
+const maxPage = 1000
+
 // paging is the flags of a command that lists.
 type paging struct {
 	limit int

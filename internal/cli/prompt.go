@@ -64,3 +64,5 @@ func (p *prompter) await(ctx context.Context, question string, read func() ([]by
 		return "", ctx.Err()
 	}
 }
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

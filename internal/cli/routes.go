@@ -28,7 +28,7 @@ func (a *app) routes() *cobra.Command {
 func (a *app) testRoute() *cobra.Command {
 	var sample api.Sample
 	command := &cobra.Command{
-		Use: "test NAME FILE", Short: "Show the request that a webhook's body would make; nothing is stored or sent", Args: cobra.ExactArgs(2),
+		Use: "test ROUTE FILE", Short: "Show the request that a webhook's body would make; nothing is stored or sent", Args: cobra.ExactArgs(2),
 		RunE: a.connected(engine.Sending, func(ctx context.Context, c *client, args []string) error {
 			body, err := readFile(args[1])
 			if err != nil {
@@ -65,7 +65,7 @@ func printPreview(p api.Preview) {
 func (a *app) adopt() *cobra.Command {
 	var columns adoptionColumns
 	command := &cobra.Command{
-		Use: "adopt NAME FILE", Short: "Record resources that a route's destination already has", Args: cobra.ExactArgs(2),
+		Use: "adopt ROUTE FILE", Short: "Record resources that a route's destination already has", Args: cobra.ExactArgs(2),
 		Long: "Record resources that a route's destination already has.\n\n" +
 			"FILE is CSV, JSON or JSONL, with each resource's Shopify id and, if follow-ups\nneed it, its id at the destination:\n\n" +
 			"  shopify_id,destination_id\n  5501234567890,SO-1042",

@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"unicode/utf8"
@@ -24,8 +22,8 @@ const graphQLPath = "/admin/api/graphql.json"
 
 type sendOptions struct {
 	data, query, variables, operation string
-	key, priority, order              string
-	headers                           []string
+	key, order                        string
+	headers                           headerFlags
 	async                             bool
 }
 
@@ -55,16 +53,11 @@ func (a *app) send() *cobra.Command {
 	flags.StringVar(&o.variables, "variables", "", "its variables as `JSON`, or @FILE")
 	flags.StringVar(&o.operation, "operation", "", "which of its operations to run")
 	flags.StringVarP(&o.key, "key", "k", "", "the idempotency key, which makes it safe to run this command again")
-	flags.StringVar(&o.priority, "priority", "", "high, normal or low")
 	flags.StringVar(&o.order, "order", "", "the order key; by default the resource that the write names")
-	flags.StringArrayVarP(&o.headers, "header", "H", nil, "a header, as 'Name: value'")
 	flags.BoolVar(&o.async, "async", false, "return as soon as the write is stored")
+	o.headers.add(command)
 	command.MarkFlagsMutuallyExclusive("data", "query")
 	return command
-}
-
-func gatewayPath(target, path string) string {
-	return api.GatewayPrefix + url.PathEscape(target) + "/" + strings.NewReplacer(" ", "%20", "#", "%23").Replace(strings.TrimPrefix(path, "/"))
 }
 
 func (o sendOptions) request(args []string) (request outbox.Request, err error) {
@@ -80,7 +73,7 @@ func (o sendOptions) request(args []string) (request outbox.Request, err error) 
 	if request.Body, err = o.body(); err != nil {
 		return request, err
 	}
-	if request.Header, err = parseHeaders(o.headers); err != nil {
+	if request.Header, err = o.headers.parse(); err != nil {
 		return request, err
 	}
 	set := func(name, value string, wanted bool) {
@@ -90,7 +83,6 @@ func (o sendOptions) request(args []string) (request outbox.Request, err error) 
 	}
 	set("Content-Type", "application/json", len(request.Body) > 0)
 	set(api.HeaderKey, o.key, o.key != "")
-	set(api.HeaderPriority, o.priority, o.priority != "")
 	set(api.HeaderOrder, o.order, o.order != "")
 	set("Prefer", "respond-async", o.async)
 	return request, nil
@@ -125,18 +117,6 @@ func (o sendOptions) body() ([]byte, error) {
 	return body, nil
 }
 
-func parseHeaders(lines []string) (http.Header, error) {
-	header := http.Header{}
-	for _, line := range lines {
-		name, value, found := strings.Cut(line, ":")
-		if !found {
-			return nil, usagef("write a header as 'Name: value'")
-		}
-		header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
-	}
-	return header, nil
-}
-
 // printSent shows what became of a write: the target's reply on standard
 // output, and Waybill's word on standard error.
 func (a *app) printSent(ctx context.Context, c *client, r reply, problem error) error {
@@ -164,30 +144,4 @@ func (a *app) printSent(ctx context.Context, c *client, r reply, problem error) 
 		problem = fmt.Errorf("write %s is %s: %s", w.ID, state, w.Reason)
 	}
 	return errors.Join(problem, err)
-}
-
-func (a *app) printRead(r reply, problem error) error {
-	if problem != nil {
-		return problem
-	}
-	err := a.print(api.Response{Status: r.status, Headers: r.header, Payload: api.NewPayload(r.body)}, func() { printBody(r.body) })
-	return errors.Join(r.readFailure(), err)
-}
-
-func (r reply) readFailure() error {
-	if r.header.Get(api.HeaderVerdict) == string(outbox.Applied) {
-		return nil
-	}
-	if id := r.header.Get("X-Request-Id"); id != "" {
-		return fmt.Errorf("the read failed (HTTP %d, request id %s)", r.status, id)
-	}
-	return fmt.Errorf("the read failed (HTTP %d)", r.status)
-}
-
-// printBody writes a body as it is, and ends the line if it is JSON that does not.
-func printBody(body []byte) {
-	if json.Valid(body) && !bytes.HasSuffix(body, []byte("\n")) {
-		body = append(body, '\n')
-	}
-	_, _ = os.Stdout.Write(body)
 }

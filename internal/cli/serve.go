@@ -3,30 +3,21 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill/waybill/internal/config"
 	"github.com/waybill/waybill/internal/engine"
 	"github.com/waybill/waybill/internal/server"
-)
-
-// Together these stay under the 30 seconds that process managers usually allow.
-const (
-	attemptGrace = 25 * time.Second
-	replyGrace   = 3 * time.Second
+	"github.com/waybill/waybill/internal/version"
 )
 
 func (a *app) serve() *cobra.Command {
 	var verbose bool
 	command := &cobra.Command{
-		Use: "serve", Short: "Run the gateway", Args: cobra.NoArgs,
+		Use: "serve", Short: "Run the gateway, the routes and the dashboard", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.runServe(cmd.Context(), a.logger(verbose)) },
 	}
 	command.Flags().BoolVarP(&verbose, "verbose", "v", false, "log every attempt")
@@ -70,59 +61,11 @@ func (a *app) runServe(ctx context.Context, log *slog.Logger) error {
 		log.Info("listening for webhooks", "address", webhooks.Addr().String())
 	}
 	n.serve(server.New(n.engine), listener)
-	log.Info("listening", "address", listener.Addr().String(), "version", server.Version())
+	log.Info("listening", "address", listener.Addr().String(), "version", version.Current().Version)
 	select {
 	case <-ctx.Done():
 	case err = <-n.failed:
 	}
 	log.Info("stopping; waiting for the attempts in flight")
 	return errors.Join(err, n.stop())
-}
-
-func listen(ctx context.Context, address string) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("%w; stop what is using that address, or choose another", err)
-	}
-	return listener, nil
-}
-
-// node is an engine behind its HTTP servers.
-type node struct {
-	engine  *engine.Engine
-	servers []*http.Server
-	failed  chan error
-}
-
-func startNode(ctx context.Context, cfg *config.Config, options engine.Options, duty engine.Duty) (*node, error) {
-	e, err := engine.Open(ctx, cfg, options)
-	if err != nil {
-		return nil, err
-	}
-	if err := e.Start(ctx, duty); err != nil {
-		return nil, errors.Join(err, e.Close(ctx))
-	}
-	return &node{engine: e, failed: make(chan error, 2)}, nil
-}
-
-func (n *node) serve(s *http.Server, listener net.Listener) {
-	n.servers = append(n.servers, s)
-	go func() { n.failed <- s.Serve(listener) }()
-}
-
-// stop ends the sending before the serving, so that callers get the replies
-// that were on their way.
-func (n *node) stop() error {
-	attempts, cancel := context.WithTimeout(context.Background(), attemptGrace)
-	defer cancel()
-	n.engine.Stop(attempts)
-
-	replies, cancel := context.WithTimeout(context.Background(), replyGrace)
-	defer cancel()
-	for _, s := range n.servers {
-		if s.Shutdown(replies) != nil {
-			_ = s.Close() // cut off whoever is still connected
-		}
-	}
-	return n.engine.Close(replies)
 }

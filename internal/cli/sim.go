@@ -37,6 +37,7 @@ func (a *app) sim() *cobra.Command {
 	flags.StringSliceVar(&o.Scopes, "scopes", nil, "the app's access `scopes`; by default all but read_all_orders")
 	flags.Float64Var(&o.BulkRate, "bulk-rate", 500, "the lines a second at which a bulk operation runs")
 	flags.Float64Var(&o.ERPRate, "erp-rate", 0, "the ERP's limit in requests a second; 0 for none")
+	offer(command, "plan", "standard", "advanced", "plus", "enterprise")
 	return command
 }
 

@@ -13,6 +13,11 @@ import (
 	"github.com/waybill/waybill/internal/engine"
 )
 
+var (
+	quantities    = []string{"available", "on_hand"}
+	conflictRules = []string{"skip", "delta", "overwrite"}
+)
+
 func (a *app) syncStock() *cobra.Command {
 	var request api.StockSync
 	var shared syncFlags
@@ -23,10 +28,10 @@ func (a *app) syncStock() *cobra.Command {
 			"  waybill sync stock feed.csv --target shop --quantity on_hand --source-lag 10m",
 		RunE: a.connected(engine.Comparing, func(ctx context.Context, c *client, args []string) (err error) {
 			request.Quantity = strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(request.Quantity))
-			if !slices.Contains([]string{"", "available", "on_hand"}, request.Quantity) {
+			if request.Quantity != "" && !slices.Contains(quantities, request.Quantity) {
 				return usagef("--quantity is available or on_hand")
 			}
-			if !slices.Contains([]string{"skip", "delta", "overwrite"}, request.OnConflict) {
+			if !slices.Contains(conflictRules, request.OnConflict) {
 				return usagef("--on-conflict is skip, delta or overwrite")
 			}
 			if request.AsOf, err = parseCountTime(asOf); err != nil {
@@ -50,6 +55,8 @@ func (a *app) syncStock() *cobra.Command {
 	flags.StringVar(&request.SourceLag, "source-lag", "", "the source counts each sale within this `time`, so the file settles a conflict once the shop has been still that long")
 	flags.BoolVar(&request.Activate, "activate", false, "stock an item at a location that does not have it")
 	flags.StringVar(&asOf, "as-of", "", "the `time` of the count, such as '2026-12-01 14:30'; by default, when the file was saved")
+	offer(command, "quantity", quantities...)
+	offer(command, "on-conflict", conflictRules...)
 	return command
 }
 

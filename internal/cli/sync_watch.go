@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/english"
@@ -54,8 +53,6 @@ func (a *app) followRows(ctx context.Context, c *client, r api.Run, report strin
 	printErr := a.print(result, func() { listErr = c.printRows(ctx, r) })
 	return errors.Join(err, printErr, listErr, rowsVerdict(r))
 }
-
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 func (c *client) askConsent(ctx context.Context, r api.Run) (api.Run, error) {
 	if err := c.printRows(ctx, r); err != nil {

@@ -5,17 +5,21 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill/waybill/internal/server"
+	"github.com/waybill/waybill/internal/version"
 )
 
 func (a *app) version() *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Use: "version", Short: "Print the version, and what it was built from", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			version := struct {
-				Version string `json:"version"`
-			}{server.Version()}
-			return a.print(version, func() { fmt.Println("waybill", version.Version) })
+			build := version.Current()
+			return a.print(build, func() {
+				fmt.Println("waybill", build.Version)
+				if build.Commit != "" {
+					fmt.Println("commit", build.Commit)
+				}
+				fmt.Println(build.Go, build.Platform)
+			})
 		},
 	}
 }

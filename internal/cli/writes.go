@@ -12,12 +12,10 @@ import (
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/engine"
 	"github.com/waybill/waybill/internal/english"
+	"github.com/waybill/waybill/internal/outbox"
 )
 
-const (
-	reasonWidth = 80
-	maxPage     = 1000
-)
+const reasonWidth = 80
 
 func (a *app) writes() *cobra.Command {
 	return group("writes", "Look up writes, and deal with dead letters",
@@ -33,6 +31,7 @@ func addFilterFlags(command *cobra.Command, filter *api.WriteFilter) {
 	flags.StringVar(&filter.Operation, "operation", "", "only this operation, as lists show it")
 	flags.StringVar(&filter.Subject, "subject", "", "only about this resource, as a global id or its number")
 	flags.StringVar(&filter.Reason, "reason", "", "only with this text in the reason")
+	offer(command, "state", append([]outbox.State{"dead"}, outbox.States...)...)
 }
 
 func (a *app) listWrites() *cobra.Command {
@@ -64,7 +63,7 @@ func printWrites(page api.Page[api.Write]) {
 
 func (a *app) showWrite() *cobra.Command {
 	return &cobra.Command{
-		Use: "show ID", Short: "Show a write, with each attempt and its reply", Args: cobra.MatchAll(cobra.ExactArgs(1), areIDs),
+		Use: "show ID", Short: "Show a write, with each attempt and its reply", Args: oneID,
 		RunE: a.connected(engine.Inspecting, func(ctx context.Context, c *client, args []string) error {
 			w, err := call[api.Write](ctx, c, http.MethodGet, "/writes/"+args[0], nil)
 			if err != nil {
@@ -73,15 +72,6 @@ func (a *app) showWrite() *cobra.Command {
 			return a.print(w, func() { printWrite(w) })
 		}),
 	}
-}
-
-func areIDs(_ *cobra.Command, args []string) error {
-	for _, arg := range args {
-		if _, err := strconv.ParseUint(arg, 10, 63); err != nil {
-			return fmt.Errorf("%q is not an id; `list` shows the ids", arg)
-		}
-	}
-	return nil
 }
 
 func printWrite(w api.Write) {

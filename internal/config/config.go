@@ -1,30 +1,12 @@
 // Package config reads waybill.toml, fills in the defaults and checks it.
 package config
 
-import (
-	"bytes"
-	"errors"
-	"fmt"
-	"io"
-	"os"
-	"path/filepath"
-	"reflect"
-	"strings"
-
-	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-)
-
 // The kinds of target.
 const (
 	Shopify  = "shopify"
 	REST     = "rest"
 	Mercemur = "mercemur" // REST, with that API's particulars filled in
 )
-
-// DefaultFile is the config's name, unless another is given.
-const DefaultFile = "waybill.toml"
 
 // Config is a whole config file. docs/configuration.md describes each key.
 type Config struct {
@@ -37,6 +19,8 @@ type Config struct {
 	TLS       TLS                `toml:"tls"`
 	// EncryptionKey comes from the environment, and may be empty.
 	EncryptionKey string `toml:"-"`
+	// Digest is of the file's text. It is empty if there was no file.
+	Digest string `toml:"-"`
 
 	Advertise     string                `toml:"advertise"`
 	WebhookListen string                `toml:"webhook_listen"`
@@ -125,81 +109,3 @@ type Check struct {
 	Found     string `toml:"found"`
 	Unique    bool   `toml:"unique"`
 }
-
-// Load reads a config file, and its secrets file if it has one. Relative paths in it start from its folder.
-func Load(path string) (*Config, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	env, err := loadEnvironment(path)
-	if err != nil {
-		return nil, err
-	}
-	config, err := env.parse(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	beside := func(file *string) {
-		if *file != "" && !strings.Contains(*file, "://") && !filepath.IsAbs(*file) {
-			*file = filepath.Join(filepath.Dir(path), *file)
-		}
-	}
-	for _, file := range []*string{&config.Database, &config.TLS.Cert, &config.TLS.Key, &config.WebhookTLS.Cert, &config.WebhookTLS.Key} {
-		beside(file)
-	}
-	for _, routes := range []map[string]*Route{config.Routes, config.SharedRoutes} {
-		for _, route := range routes {
-			beside(&route.Mutation)
-		}
-	}
-	return config, nil
-}
-
-// Parse reads the text of a config file.
-func Parse(text []byte) (*Config, error) { return environment{}.parse(text) }
-
-func (env environment) parse(text []byte) (*Config, error) {
-	var config Config
-	if err := toml.NewDecoder(asUTF8(text)).DisallowUnknownFields().Decode(&config); err != nil {
-		return nil, locate(err)
-	}
-	if err := env.expandAll(reflect.ValueOf(&config)); err != nil {
-		return nil, err
-	}
-	config.EncryptionKey = env.get(encryptionKeyVariable)
-	config.fillDefaults()
-	if err := config.validate(); err != nil {
-		return nil, err
-	}
-	var p problems
-	config.setSharedAside()
-	if config.share(&p, sorted(config.Targets)); p != nil {
-		return nil, errors.Join(p...)
-	}
-	return &config, nil
-}
-
-// asUTF8 reads text as editors save it.
-func asUTF8(text []byte) io.Reader {
-	return transform.NewReader(bytes.NewReader(text), unicode.BOMOverride(transform.Nop))
-}
-
-// locate names the line of a TOML error without quoting it, as it may hold a secret.
-func locate(err error) error {
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		var problems []error
-		for _, problem := range unknown.Errors {
-			line, _ := problem.Position()
-			problems = append(problems, fmt.Errorf("line %d: unknown key %s; see docs/configuration.md", line, strings.Join(problem.Key(), ".")))
-		}
-		return errors.Join(problems...)
-	}
-	if problem, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := problem.Position()
-		return fmt.Errorf("line %d: %s", line, reasonOf(problem))
-	}
-	return err
-}
-
-func reasonOf(problem error) string { return strings.TrimPrefix(problem.Error(), "toml: ") }

@@ -100,6 +100,7 @@ func TestEachMistakeIsNamed(t *testing.T) {
 		minimal + "[callers.a]\ntoken = \"t\"":                "the operator has the same token",
 		minimal + "[callers.a]\ntargets = [\"shpo\"]":         `no target "shpo"`,
 		minimal + "[targets.\"a/b\"]":                         "letters, digits",
+		minimal + "[routes.a]\nto = \"erp\"":                  `there is no target "erp"; add its`,
 		minimal + "[targets.b]":                               "targets.b.kind",
 		`listen = "8470"` + "\n" + minimal:                    "with a port",
 		`database = "mysql://u:hunter2@h/d"` + "\n" + minimal: "postgres://",

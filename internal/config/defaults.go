@@ -21,6 +21,7 @@ const (
 	defaultSettle      = 30 * time.Second
 	defaultGiveUpAfter = 72 * time.Hour
 	defaultKeyTTL      = 24 * time.Hour
+	defaultMaxQueue    = 1_000_000
 )
 
 func (c *Config) fillDefaults() {

@@ -9,21 +9,7 @@ import (
 	"time"
 )
 
-const (
-	defaultEvery   = 15 * time.Minute
-	defaultGrace   = 5 * time.Minute
-	defaultOverlap = 10 * time.Minute
-)
-
 var validTopic = regexp.MustCompile(`^[a-z_.]+/([a-z_.]+|\*)$`)
-
-// reconciledAs gives, for the first part of a topic, the reconciliation that covers it.
-var reconciledAs = map[string]string{
-	"orders": "orders", "order": "orders", "refunds": "orders",
-	"products": "products", "product": "products",
-	"customers": "customers", "customer": "customers",
-	"inventory_levels": "inventory",
-}
 
 // Route turns a shop's events into writes. docs/routes.md describes each key.
 type Route struct {
@@ -61,16 +47,6 @@ type Compare struct {
 	CursorParam string   `toml:"cursor_param"`
 }
 
-// Reconcile is a regular comparison of a shop with what was heard and delivered.
-type Reconcile struct {
-	Target   string   `toml:"target"`
-	Resource string   `toml:"resource"`
-	Every    Duration `toml:"every"`
-	Grace    Duration `toml:"grace"`
-	Overlap  Duration `toml:"overlap"`
-	Manual   bool     `toml:"manual"`
-}
-
 // readMoment takes a date, in UTC, or a time with its offset.
 func readMoment(value any) (time.Time, error) {
 	if at, isTime := value.(time.Time); isTime || value == nil {
@@ -98,95 +74,21 @@ func (r *Route) fillDefaults() {
 	}
 }
 
-// reconciled returns the resources whose reconciliation covers the route's topics.
-func (r *Route) reconciled() (resources []string) {
-	for _, topic := range r.Topics {
-		family, action, _ := strings.Cut(topic, "/")
-		if resource := reconciledAs[family]; resource != "" && action != "redact" && action != "data_request" {
-			resources = append(resources, resource)
-		}
-	}
-	return resources
-}
-
-func (r *Reconcile) fillDefaults() {
-	fill(&r.Every.Duration, defaultEvery)
-	fill(&r.Grace.Duration, defaultGrace)
-	fill(&r.Overlap.Duration, defaultOverlap)
-}
-
-// fillReconcile turns reconciliation on for whatever is routed.
-func (c *Config) fillReconcile() {
-	if c.Reconcile == nil {
-		c.Reconcile = map[string]*Reconcile{}
-	}
-	shops := slices.DeleteFunc(sorted(c.Targets), func(name string) bool { return !c.isShop(name) })
-	covered := map[[2]string]bool{}
-	for name, r := range c.Reconcile {
-		fill(&r.Resource, name)
-		if len(shops) == 1 {
-			fill(&r.Target, shops[0])
-		}
-		for _, shop := range shops {
-			if Matches(r.Target, shop) {
-				covered[[2]string{shop, r.Resource}] = true
-			}
-		}
-	}
-	for _, name := range sorted(c.Routes) {
-		route := c.Routes[name]
-		for _, resource := range route.reconciled() {
-			if !c.isShop(route.From) || covered[[2]string{route.From, resource}] {
-				continue
-			}
-			covered[[2]string{route.From, resource}] = true
-			name := resource
-			if c.Reconcile[name] != nil {
-				name += "-" + route.From
-			}
-			c.Reconcile[name] = &Reconcile{Target: route.From, Resource: resource}
-		}
-	}
-	for _, r := range c.Reconcile {
-		r.fillDefaults()
-	}
-}
-
-func (c *Config) isShop(name string) bool {
-	return c.Targets[name] != nil && c.Targets[name].Kind == Shopify
-}
-
 const nameShops = `name a Shopify target, or many with a pattern such as "*"`
 
 func (c *Config) validateRoutes(p *problems) {
-	if c.WebhookListen != "" {
-		p.requireAddress(c.WebhookListen, "webhook_listen")
-	}
-	if c.PublicURL != "" {
-		p.requireURL(c.PublicURL, "public_url")
-	}
 	for _, name := range sorted(c.Routes) {
 		p.requireName(name, "routes."+name)
 		c.validateRoute(p, "routes."+name, c.Routes[name])
 		c.validateAfter(p, name)
-	}
-	covering := map[[2]string]string{}
-	for _, name := range sorted(c.Reconcile) {
-		r, key := c.Reconcile[name], "reconcile."+name
-		p.requireName(name, key)
-		p.require(c.isShop(r.Target) || validPattern(r.Target), key+".target", nameShops)
-		p.require(slices.Contains([]string{"orders", "products", "customers", "inventory"}, r.Resource),
-			key, "name it orders, products, customers or inventory, or set resource to one of those")
-		scope := [2]string{r.Target, r.Resource}
-		p.require(covering[scope] == "", key, "reconcile.%s covers the same; keep one", covering[scope])
-		covering[scope] = name
 	}
 }
 
 func (c *Config) validateRoute(p *problems, key string, r *Route) {
 	p.require(c.isShop(r.From) || validPattern(r.From), key+".from", nameShops)
 	p.require(!c.isShop(r.From) || len(c.Targets[r.From].WebhookSecrets) > 0, key+".from", "add webhook_secrets to targets.%s", r.From)
-	p.require(c.Targets[r.To] != nil || r.To == sameShop, key+".to", "name a target, or write %q for the event's own shop", sameShop)
+	p.require(c.Targets[r.To] != nil || r.To == sameShop, key+".to",
+		"there is no target %q; add its [targets.NAME] section, or write %q for the event's own shop", r.To, sameShop)
 	p.require(len(r.Topics) > 0, key+".topics", `list at least one, such as "orders/create"`)
 	for _, topic := range r.Topics {
 		p.require(validTopic.MatchString(topic), key+".topics", `%q is not a topic; write one such as "orders/create" or "orders/*"`, topic)

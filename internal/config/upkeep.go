@@ -10,7 +10,6 @@ const (
 	// leastRetention outlasts a shop's retries of a webhook, which only a stored event can be told from.
 	leastRetention  = 48 * time.Hour
 	defaultQueueAge = 15 * time.Minute
-	defaultMaxQueue = 1_000_000
 )
 
 // Alerts is where trouble is announced.
@@ -31,13 +30,4 @@ func (c *Config) validateUpkeep(p *problems) {
 		address, _, _ := strings.Cut(c.Alerts.URL, "?") // some chat services put the secret in a query
 		p.requireURL(address, "alerts.url")
 	}
-	if c.MetricsToken == "" {
-		return
-	}
-	p.requireToken(c.MetricsToken, "metrics_token", "METRICS_TOKEN")
-	shared := c.MetricsToken == c.Token
-	for _, caller := range c.Callers {
-		shared = shared || caller.Token == c.MetricsToken
-	}
-	p.require(!shared, "metrics_token", "the operator or a caller has the same token; give each its own")
 }

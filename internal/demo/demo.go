@@ -122,12 +122,12 @@ func runSide(ctx context.Context, seed uint64, newSender func(context.Context, *
 	if !loop.Sleep(ctx, lateBy+100*time.Millisecond) { // let the stragglers land
 		return Tally{}, ctx.Err()
 	}
-	tally := count(jobs, answers, w.sim.Ledger())
+	tally := tallyOf(jobs, answers, w.sim.Ledger())
 	tally.Throttled, tally.Seconds = w.sim.Stats().Throttled, elapsed.Seconds()
 	return tally, nil
 }
 
-func count(jobs []job, answers []told, ledger []sim.Effect) Tally {
+func tallyOf(jobs []job, answers []told, ledger []sim.Effect) Tally {
 	applied := map[string]int{}
 	for _, effect := range ledger {
 		applied[markOf(effect)]++

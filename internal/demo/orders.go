@@ -4,18 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/loop"
-	"github.com/waybill/waybill/internal/outbox"
-	"github.com/waybill/waybill/internal/reconcile"
 	"github.com/waybill/waybill/sim"
 )
 
@@ -124,99 +119,4 @@ func (w *world) trade() (wanted []string, err error) {
 		}
 	}
 	return wanted, nil
-}
-
-// plainHandler is a careful one, written by hand. Its keys make repeats harmless,
-// and it keeps a payment or refund that overtook its order, to try again later.
-type plainHandler struct {
-	retryLoop
-	server *http.Server
-
-	mu     sync.Mutex
-	erpIDs map[string]string // by the shop's order id
-	early  []webhook
-}
-
-type webhook struct {
-	topic string
-	body  gjson.Result
-}
-
-func newPlainHandler(_ context.Context, w *world) (receiver, error) {
-	h := &plainHandler{retryLoop: retryLoop{w}, erpIDs: map[string]string{}}
-	h.server = w.serve(gatewayAddress, &http.Server{Handler: h, ReadHeaderTimeout: time.Minute})
-	return h, nil
-}
-
-func (h *plainHandler) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body)
-	h.book(r.Context(), webhook{topic: r.Header.Get("X-Shopify-Topic"), body: gjson.ParseBytes(body)})
-}
-
-func (h *plainHandler) book(ctx context.Context, hook webhook) {
-	id := hook.body.Get("id").Raw
-	j := job{mark: hook.topic + id, path: "/api/v1/orders", body: `{"ref":` + id + `}`}
-	if hook.topic != "orders/create" {
-		order, collection := id, "payments"
-		if hook.topic == "refunds/create" {
-			order, collection = hook.body.Get("order_id").Raw, "refunds"
-		}
-		h.mu.Lock()
-		erpID, known := h.erpIDs[order]
-		if !known {
-			h.early = append(h.early, hook)
-		}
-		h.mu.Unlock()
-		if known {
-			j.path += "/" + erpID + "/" + collection
-			h.insist(ctx, j)
-		}
-		return
-	}
-	if reply, succeeded := h.insist(ctx, j); succeeded {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		h.erpIDs[id] = gjson.Get(reply.body, "id").Str
-	}
-}
-
-func (h *plainHandler) catchUp(ctx context.Context) (int, error) {
-	h.mu.Lock()
-	early := h.early
-	h.mu.Unlock()
-	for _, hook := range early {
-		h.book(ctx, hook)
-	}
-	return 0, nil
-}
-
-func (h *plainHandler) close() error { return h.server.Close() }
-
-func newRouter(ctx context.Context, w *world) (receiver, error) {
-	return startWaybill(ctx, w, orderRoutes)
-}
-
-// catchUp runs the reconciliation that would come by itself, and waits for its repairs.
-func (g *gateway) catchUp(ctx context.Context) (int, error) {
-	id, err := g.engine.Reconciler.Request(ctx, "orders", "demo", reconcile.Options{})
-	if err != nil {
-		return 0, err
-	}
-	if _, err := g.engine.Runner.Wait(ctx, id); err != nil {
-		return 0, err
-	}
-	// Work passes between the two, so both must be seen idle twice running.
-	for idle := 0; idle < 2; idle++ {
-		backlog, err := g.engine.Inbox.Backlog(ctx, "shop")
-		open, listErr := g.engine.Outbox.List(ctx, outbox.Filter{States: []outbox.State{outbox.Queued, outbox.Sending}}, 0, 1)
-		loop.Sleep(ctx, 100*time.Millisecond)
-		if err := errors.Join(err, listErr, ctx.Err()); err != nil {
-			return 0, err
-		}
-		if backlog.Pending+len(open) > 0 {
-			idle = -1
-		}
-	}
-	tally, err := g.engine.Reconciler.Tally(ctx, id)
-	return tally.Repaired, err
 }

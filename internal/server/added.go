@@ -13,10 +13,6 @@ import (
 
 const maxSettingsBytes = 256 << 10
 
-type targetName struct {
-	Name string `path:"name"`
-}
-
 type targetSettings struct {
 	Name string          `path:"name"`
 	Body config.Settings `doc:"The keys of a [targets.NAME] section of the config. They are stored encrypted, and never shown."`
@@ -26,7 +22,7 @@ func (s *server) routeAddedTargets(routes huma.API) {
 	const path = "/targets/{name}"
 	route(s, routes, operatorOnly, huma.Operation{
 		OperationID: "get-target", Method: http.MethodGet, Path: path, Summary: "Show one target.",
-	}, func(ctx context.Context, in *targetName) (api.Target, error) { return s.viewTarget(ctx, in.Name) })
+	}, func(ctx context.Context, in *byName) (api.Target, error) { return s.viewTarget(ctx, in.Name) })
 	route(s, routes, operatorOnly, huma.Operation{
 		OperationID: "put-target", Method: http.MethodPut, Path: path, MaxBodyBytes: maxSettingsBytes,
 		Summary: "Add a target, or replace all the settings of an added one. A pause that the target caused ends.",
@@ -38,7 +34,7 @@ func (s *server) routeAddedTargets(routes huma.API) {
 	route(s, routes, operatorOnly, huma.Operation{
 		OperationID: "remove-target", Method: http.MethodDelete, Path: path,
 		Summary: "Remove an added target that has nothing left to send, and erase its credentials.",
-	}, func(ctx context.Context, in *targetName) (api.Target, error) {
+	}, func(ctx context.Context, in *byName) (api.Target, error) {
 		removed := api.Target{Name: in.Name, Health: string(outbox.Removed), Budgets: []api.Budget{}, Holds: []api.Hold{}}
 		return removed, s.RemoveTarget(ctx, in.Name)
 	})

@@ -4,10 +4,11 @@ import (
 	"net/http"
 
 	"github.com/waybill/waybill/internal/dashboard"
+	"github.com/waybill/waybill/internal/version"
 )
 
 func (s *server) newDashboard() *dashboard.Dashboard {
-	return dashboard.New(s.Engine, dashboard.Host{Version: Version(), ViewRun: s.viewRun, IsOperator: func(header http.Header) bool {
+	return dashboard.New(s.Engine, dashboard.Host{Version: version.Current().Version, ViewRun: s.viewRun, IsOperator: func(header http.Header) bool {
 		who, _ := s.principals.identify(header)
 		return who.isOperator()
 	}})

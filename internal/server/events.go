@@ -43,9 +43,7 @@ func (s *server) routeEvents(routes huma.API) {
 	}, s.listEvents)
 	route(s, routes, operatorOnly, huma.Operation{
 		OperationID: "get-event", Method: http.MethodGet, Path: "/events/{id}", Summary: "Show an event, and what each route made of it.",
-	}, func(ctx context.Context, in *struct {
-		ID int64 `path:"id"`
-	}) (api.Event, error) {
+	}, func(ctx context.Context, in *byID) (api.Event, error) {
 		return s.showEvent(ctx, in.ID)
 	})
 	route(s, routes, operatorOnly, huma.Operation{

@@ -35,19 +35,6 @@ func (s *server) routeFiles(routes huma.API) {
 	}, s.download)
 }
 
-// routeStream registers an operator's route whose body may be too large to hold.
-func (s *server) routeStream(routes huma.API, op huma.Operation, handle func(http.ResponseWriter, *http.Request) error) {
-	op.Path = api.Prefix + op.Path
-	routes.OpenAPI().AddOperation(&op)
-	s.api.HandleFunc(op.Method+" "+op.Path, func(w http.ResponseWriter, r *http.Request) {
-		if !principalOf(r.Context()).isOperator() {
-			writeProblem(w, newProblem(http.StatusForbidden, "this needs the operator's token"))
-		} else if err := handle(w, r); err != nil {
-			writeProblem(w, s.problemFor(err))
-		}
-	})
-}
-
 func (s *server) upload(w http.ResponseWriter, r *http.Request) error {
 	tooLarge := newProblem(http.StatusRequestEntityTooLarge, "the file is over the limit of %d MiB; split it", api.MaxFile>>20)
 	if r.ContentLength > api.MaxFile {

@@ -14,7 +14,6 @@ import (
 )
 
 func (s *server) routeRuns(routes huma.API) {
-	s.routeSyncs(routes)
 	route(s, routes, operatorOnly, huma.Operation{
 		OperationID: "reconcile", Method: http.MethodPost, Path: "/reconcile/{name}", DefaultStatus: http.StatusAccepted,
 		Summary: "Start a reconciliation.",
@@ -35,9 +34,7 @@ func (s *server) routeRuns(routes huma.API) {
 	}, s.listFindings)
 	route(s, routes, operatorOnly, huma.Operation{
 		OperationID: "resume-run", Method: http.MethodPost, Path: "/runs/{id}/resume", Summary: "Let a failed run go on from where it stopped, or apply a held plan.",
-	}, func(ctx context.Context, in *struct {
-		ID int64 `path:"id"`
-	}) (api.Run, error) {
+	}, func(ctx context.Context, in *byID) (api.Run, error) {
 		if err := s.Runner.Resume(ctx, in.ID); err != nil {
 			return api.Run{}, err
 		}

@@ -2,21 +2,14 @@
 package server
 
 import (
-	"context"
 	"log/slog"
 	"net/http"
-	"runtime/debug"
 	"strings"
-	"sync"
 	"time"
-
-	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/cluster"
 	"github.com/waybill/waybill/internal/dashboard"
-	"github.com/waybill/waybill/internal/db"
 	"github.com/waybill/waybill/internal/engine"
 )
 
@@ -26,14 +19,6 @@ const (
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
 )
-
-// Version returns the release that this binary was built from.
-var Version = sync.OnceValue(func() string {
-	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
-		return info.Main.Version
-	}
-	return "development"
-})
 
 type server struct {
 	*engine.Engine
@@ -89,6 +74,9 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			"send a Waybill token, not the target's, as Authorization: Bearer or as X-Shopify-Access-Token"))
 		return
 	}
+	if digest := r.Header.Get(api.HeaderConfig); digest != "" && who.isOperator() && s.Config().DiffersFrom(digest) {
+		w.Header().Set(api.HeaderConfig, api.ConfigDiffers)
+	}
 	if path := r.URL.EscapedPath(); strings.HasPrefix(path, api.GatewayPrefix) || strings.HasPrefix(path, adminPrefix) {
 		s.gateway(w, r, who)
 		return
@@ -113,80 +101,4 @@ func (s *server) serveOpenRoute(w http.ResponseWriter, r *http.Request) bool {
 		return false
 	}
 	return true
-}
-
-func (s *server) routeAPI() {
-	settings := huma.DefaultConfig("Waybill", Version())
-	settings.OpenAPIPath = api.Prefix + "/openapi"
-	settings.DocsPath = ""    // that page loads scripts from elsewhere
-	settings.SchemasPath = "" // with the next line, keeps $schema out of replies
-	settings.CreateHooks = nil
-	settings.Transformers = append(settings.Transformers, withoutValues)
-	settings.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
-	settings.Security = []map[string][]string{{"token": {}}}
-
-	routes := humago.New(s.api, settings)
-	s.routeWrites(routes)
-	s.routeDecisions(routes)
-	s.routeTargets(routes)
-	s.routeAddedTargets(routes)
-	s.routeDoctor(routes)
-	s.routeEvents(routes)
-	s.routeRoutes(routes)
-	s.routeRuns(routes)
-	s.routeHealth(routes)
-	s.routeBackup(routes)
-	s.api.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		writeProblem(w, newProblem(http.StatusNotFound,
-			"there is no route for this %s; a target's paths start with /t/TARGET/, and %s/openapi.json lists the rest", r.Method, api.Prefix))
-	})
-}
-
-// access is who may use an API route.
-type access bool
-
-const (
-	operatorOnly access = false
-	anyCaller    access = true
-)
-
-type body[T any] struct{ Body T }
-
-// route registers one API operation, with its access rule and error handling.
-func route[In, Out any](s *server, routes huma.API, who access, op huma.Operation, handle func(context.Context, *In) (Out, error)) {
-	op.Path = api.Prefix + op.Path
-	op.Middlewares = append(op.Middlewares, func(ctx huma.Context, next func(huma.Context)) {
-		if who == operatorOnly && !principalOf(ctx.Context()).isOperator() {
-			_ = huma.WriteErr(routes, ctx, http.StatusForbidden, "this needs the operator's token")
-			return
-		}
-		next(ctx)
-	})
-	huma.Register(routes, op, func(ctx context.Context, in *In) (*body[Out], error) {
-		out, err := handle(ctx, in)
-		if err != nil {
-			return nil, s.problemFor(err)
-		}
-		return &body[Out]{Body: out}, nil
-	})
-}
-
-type probeReply struct {
-	Status string `json:"status"`
-}
-
-func (s *server) ready(w http.ResponseWriter, r *http.Request) {
-	if s.Outbox.Stopping() {
-		writeProblem(w, newProblem(http.StatusServiceUnavailable, "Waybill is shutting down"))
-		return
-	}
-	if s.Node != nil && !s.Node.Leased() {
-		writeProblem(w, newProblem(http.StatusServiceUnavailable, "this node has lost touch with the database"))
-		return
-	}
-	if err := s.DB.Write(r.Context(), func(*db.Tx) error { return nil }); err != nil {
-		writeProblem(w, s.problemFor(err))
-		return
-	}
-	writeJSON(w, http.StatusOK, probeReply{Status: "ok"})
 }

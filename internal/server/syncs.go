@@ -14,7 +14,6 @@ import (
 )
 
 func (s *server) routeSyncs(routes huma.API) {
-	s.routeFiles(routes)
 	routeStart(s, routes, "sync-stock", "/sync/stock", "Make a shop's stock match a file.", s.Syncs.Stock.Sync)
 	routeStart(s, routes, "sync-products", "/sync/products", "Make a shop's products match a file.", s.Syncs.Catalog.Sync)
 	routeStart(s, routes, "bulk-mutate", "/bulk/mutate", "Run a mutation for each line of a file.", s.Syncs.Bulk.Mutate)
@@ -43,9 +42,7 @@ func routeStart[In any](s *server, routes huma.API, id, path, summary string, st
 	})
 }
 
-func (s *server) cancelRun(ctx context.Context, in *struct {
-	ID int64 `path:"id"`
-}) (api.Run, error) {
+func (s *server) cancelRun(ctx context.Context, in *byID) (api.Run, error) {
 	r, err := s.Runner.Get(ctx, in.ID)
 	if err != nil {
 		return api.Run{}, err

@@ -15,6 +15,7 @@ import (
 	"github.com/waybill/waybill/internal/cluster"
 	"github.com/waybill/waybill/internal/config"
 	"github.com/waybill/waybill/internal/outbox"
+	"github.com/waybill/waybill/internal/version"
 )
 
 func (s *server) routeTargets(routes huma.API) {
@@ -23,7 +24,7 @@ func (s *server) routeTargets(routes huma.API) {
 	}, func(ctx context.Context, _ *struct{}) (api.Status, error) {
 		targets, err := s.viewTargets(ctx)
 		nodes, nodesErr := s.viewNodes(ctx)
-		return api.Status{Version: Version(), Targets: targets, Nodes: nodes}, errors.Join(err, nodesErr)
+		return api.Status{Version: version.Current().Version, Targets: targets, Nodes: nodes}, errors.Join(err, nodesErr)
 	})
 	route(s, routes, operatorOnly, huma.Operation{
 		OperationID: "list-targets", Method: http.MethodGet, Path: "/targets", Summary: "List the targets.",
@@ -58,9 +59,7 @@ func (s *server) pauseTarget(ctx context.Context, in *struct {
 	return s.viewTarget(ctx, in.Name)
 }
 
-func (s *server) resumeTarget(ctx context.Context, in *struct {
-	Name string `path:"name"`
-}) (api.Target, error) {
+func (s *server) resumeTarget(ctx context.Context, in *byName) (api.Target, error) {
 	if err := s.Outbox.Resume(ctx, in.Name); err != nil {
 		return api.Target{}, err
 	}

@@ -4,9 +4,6 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -23,38 +20,6 @@ func (s *server) routeWrites(routes huma.API) {
 		OperationID: "get-write", Method: http.MethodGet, Path: "/writes/{id}",
 		Summary: "Show a write, with its attempts and its reply.",
 	}, s.getWrite)
-}
-
-// Paging is exported only because huma reads no embedded type that is not.
-type Paging struct {
-	Limit int   `query:"limit" default:"100" minimum:"1" maximum:"1000"`
-	After int64 `query:"after" minimum:"0" doc:"The next of the page before."`
-}
-
-// Waiting is exported for the same reason as Paging.
-type Waiting struct {
-	Wait float64 `query:"wait" minimum:"0" maximum:"3600" doc:"Seconds to wait for it to end."`
-}
-
-func (w Waiting) within(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, time.Duration(w.Wait*float64(time.Second)))
-}
-
-// pageOf builds a page from rows fetched with a limit one above the page's.
-func pageOf[Row, View any](rows []Row, paging Paging, id func(*Row) int64, view func(*Row) (View, error)) (api.Page[View], error) {
-	page := api.Page[View]{Items: []View{}}
-	if len(rows) > paging.Limit {
-		rows = rows[:paging.Limit]
-		page.Next = new(formatID(id(&rows[paging.Limit-1])))
-	}
-	for i := range rows {
-		item, err := view(&rows[i])
-		if err != nil {
-			return page, err
-		}
-		page.Items = append(page.Items, item)
-	}
-	return page, nil
 }
 
 func (s *server) listWrites(ctx context.Context, in *struct {
@@ -123,28 +88,7 @@ func readFilter(in api.WriteFilter) (outbox.Filter, error) {
 	return filter, nil
 }
 
-// splitNames reads a list with commas, as people type it.
-func splitNames[T ~string](list string) (names []T) {
-	if list == "" {
-		return nil
-	}
-	for name := range strings.SplitSeq(strings.ToLower(list), ",") {
-		names = append(names, T(strings.NewReplacer("-", "_", " ", "_").Replace(strings.TrimSpace(name))))
-	}
-	return names
-}
-
 var deadStates = []outbox.State{outbox.Failed, outbox.InDoubt}
-
-func formatID(id int64) string { return strconv.FormatInt(id, 10) }
-
-// formatReference is formatID for an id that may be absent.
-func formatReference(id int64) string {
-	if id == 0 {
-		return ""
-	}
-	return formatID(id)
-}
 
 func writeLocation(id string) string { return api.Prefix + "/writes/" + id }
 

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
-	"encoding/pem"
 	"fmt"
 	"log/slog"
 	"net"
@@ -14,6 +12,14 @@ import (
 
 	"github.com/waybill/waybill/internal/config"
 )
+
+func listen(ctx context.Context, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; stop what is using that address, or choose another", err)
+	}
+	return listener, nil
+}
 
 // listenSecurely is listen, with TLS if the files are named.
 func listenSecurely(ctx context.Context, address string, files config.TLS, log *slog.Logger) (net.Listener, error) {
@@ -66,24 +72,4 @@ func (c *certificate) reload() error {
 		c.current = &loaded
 	}
 	return err
-}
-
-// trustOnly accepts the server that holds the config's own certificate, which
-// is seldom made out to the address that a command on the same machine dials.
-func trustOnly(certFile string) (*tls.Config, error) {
-	text, err := os.ReadFile(certFile)
-	if err != nil {
-		return nil, usageError{err}
-	}
-	return &tls.Config{
-		InsecureSkipVerify: true, // VerifyConnection is stricter
-		VerifyConnection: func(state tls.ConnectionState) error {
-			for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-				if bytes.Equal(block.Bytes, state.PeerCertificates[0].Raw) {
-					return nil
-				}
-			}
-			return fmt.Errorf("its certificate is not the one in %s", certFile)
-		},
-	}, nil
 }

@@ -12,35 +12,11 @@ import (
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/config"
 	"github.com/waybill/waybill/internal/engine"
+	"github.com/waybill/waybill/internal/loop"
 	"github.com/waybill/waybill/internal/outbox"
+	"github.com/waybill/waybill/internal/reconcile"
 	"github.com/waybill/waybill/internal/server"
 )
-
-// retryLoop is what most integrations do: on any error, wait and send again.
-type retryLoop struct{ *world }
-
-func newRetryLoop(_ context.Context, w *world) (sender, error) { return retryLoop{w}, nil }
-
-func (l retryLoop) send(ctx context.Context, j job) told {
-	if _, succeeded := l.insist(ctx, j); succeeded {
-		return toldDone
-	}
-	return toldFailed
-}
-
-func (l retryLoop) insist(ctx context.Context, j job) (r response, succeeded bool) {
-	for attempt := 0; attempt < attempts && ctx.Err() == nil; attempt++ {
-		if attempt > 0 {
-			time.Sleep(firstWait << (attempt - 1))
-		}
-		if r, err := l.post(ctx, "http://"+simAddress+j.path, "sim", j.mark, j.body); err == nil && r.succeeded() {
-			return r, true
-		}
-	}
-	return r, false
-}
-
-func (retryLoop) close() error { return nil }
 
 const gatewayAddress = "localhost:8470"
 
@@ -114,4 +90,33 @@ func (g *gateway) send(ctx context.Context, j job) told {
 
 func (g *gateway) close() error {
 	return errors.Join(g.server.Close(), g.engine.Close(context.Background()), os.RemoveAll(g.dir))
+}
+
+func newRouter(ctx context.Context, w *world) (receiver, error) {
+	return startWaybill(ctx, w, orderRoutes)
+}
+
+// catchUp runs the reconciliation that would come by itself, and waits for its repairs.
+func (g *gateway) catchUp(ctx context.Context) (int, error) {
+	id, err := g.engine.Reconciler.Request(ctx, "orders", "demo", reconcile.Options{})
+	if err != nil {
+		return 0, err
+	}
+	if _, err := g.engine.Runner.Wait(ctx, id); err != nil {
+		return 0, err
+	}
+	// Work passes between the two, so both must be seen idle twice running.
+	for idle := 0; idle < 2; idle++ {
+		backlog, err := g.engine.Inbox.Backlog(ctx, "shop")
+		open, listErr := g.engine.Outbox.List(ctx, outbox.Filter{States: []outbox.State{outbox.Queued, outbox.Sending}}, 0, 1)
+		loop.Sleep(ctx, 100*time.Millisecond)
+		if err := errors.Join(err, listErr, ctx.Err()); err != nil {
+			return 0, err
+		}
+		if backlog.Pending+len(open) > 0 {
+			idle = -1
+		}
+	}
+	tally, err := g.engine.Reconciler.Tally(ctx, id)
+	return tally.Repaired, err
 }

@@ -1,0 +1,126 @@
+package config
+
+import (
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+const (
+	shopSuffix     = ".myshopify.com"
+	maxConcurrency = 1024
+	maxAttempts    = 100
+)
+
+var (
+	validHost    = regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9_.-]*[A-Za-z0-9])?$`)
+	validVersion = regexp.MustCompile(`^(\d{4}-(01|04|07|10)|unstable)$`)
+)
+
+// Shop returns the myshopify.com name that a target's requests go to, or "" if its settings show none.
+func (t *Target) Shop() string {
+	names := []string{t.Domain}
+	if base, err := url.Parse(t.URL); err == nil {
+		names = []string{base.Hostname(), t.Domain}
+	}
+	for _, name := range names {
+		if name = strings.ToLower(name); strings.HasSuffix(name, shopSuffix) {
+			return name
+		}
+	}
+	return ""
+}
+
+// ShopsAt returns the shops that a Host header names, with or without a port.
+func (c *Config) ShopsAt(host string) (shops []string) {
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	isHost := func(name string) bool { return strings.EqualFold(name, host) }
+	for name, t := range c.Targets {
+		if t.Kind == Shopify && (isHost(t.Domain) || slices.ContainsFunc(t.Hosts, isHost)) {
+			shops = append(shops, name)
+		}
+	}
+	slices.Sort(shops)
+	return shops
+}
+
+func (c *Config) isShop(name string) bool {
+	return c.Targets[name] != nil && c.Targets[name].Kind == Shopify
+}
+
+func (c *Config) validateTarget(p *problems, name string) {
+	target, key := c.Targets[name], "targets."+name
+	p.requireName(name, key)
+	if target.Template != "" && c.Templates[target.Template] == nil {
+		p.require(false, key+".template", "there is no template %q; the config has %s", target.Template, Names(c.Templates))
+		return
+	}
+	target.validate(p, key)
+}
+
+// validateTemplate refuses what would give every shop the writes, the webhooks or the token of one.
+func (t *Target) validateTemplate(p *problems, key string) {
+	p.require(t.Template == "", key+".template", "a template cannot have one")
+	p.require(t.Shop() == "" && t.Domain == "" && t.Hosts == nil && t.AccessToken == "" && t.RefreshToken == "",
+		key, "a shop's url, domain, hosts, access_token and refresh_token are its own; move them to its target")
+}
+
+func (t *Target) validate(p *problems, key string) {
+	switch t.Kind {
+	case Shopify:
+		t.validateShopify(p, key)
+	case REST, Mercemur:
+		t.validateREST(p, key)
+	default:
+		p.require(false, key+".kind", `use "shopify", "rest" or "mercemur"`)
+		return // the other keys and their defaults depend on it
+	}
+	if base := p.requireURL(t.URL, key+".url"); base != nil {
+		p.require(t.Kind != Shopify || base.Path == "", key+".url", "give the shop's address alone, with no path")
+	}
+	p.require(t.Concurrency > 0 && t.Concurrency <= maxConcurrency, key+".concurrency", "use 1 to %d", maxConcurrency)
+	p.require(t.MaxQueue > 0, key+".max_queue", "use 1 or more")
+	p.require(t.Retry.Attempts > 0 && t.Retry.Attempts <= maxAttempts, key+".retry.attempts", "use 1 to %d", maxAttempts)
+	for _, name := range sorted(t.Headers) {
+		p.require(httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(t.Headers[name]),
+			key+".headers."+name, "this is not a valid HTTP header; look for a space in its name or a line break in its value")
+	}
+	for _, name := range sorted(t.Safety) {
+		p.require(t.Safety[name] == "repeatable" || t.Safety[name] == "once", key+".safety."+name, `use "repeatable" or "once"`)
+	}
+	for _, name := range sorted(t.Checks) {
+		p.require(t.Checks[name].Found != "", key+".checks."+name, "add found, a jq expression that picks the record out of the reply")
+	}
+}
+
+func (t *Target) validateShopify(p *problems, key string) {
+	p.require(validVersion.MatchString(t.APIVersion), key+".api_version", "write a version such as %q", defaultAPIVersion)
+	t.validateShopifyCredentials(p, key)
+	p.require(t.KeyHeader == "" && t.InProgressCode == "" && t.Probe == "" && t.Rate == Rate{},
+		key, "key_header, in_progress_code, probe and rate are for REST targets; remove them")
+	p.require(!strings.ContainsAny(t.Domain, "/: "), key+".domain", `write the bare name, such as "acme.myshopify.com"`)
+	for _, host := range t.Hosts {
+		p.require(validHost.MatchString(host), key+".hosts", `write bare names with no port, such as "acme.waybill.internal"`)
+	}
+	for _, secret := range t.WebhookSecrets {
+		p.requireToken(secret, key+".webhook_secrets", "SHOPIFY_SECRET")
+	}
+	p.require(t.KeyTTL.Duration <= defaultKeyTTL, key+".key_ttl", "Shopify keeps a key for 24h; use that or less")
+}
+
+func (t *Target) validateREST(p *problems, key string) {
+	p.require(t.APIVersion == "" && t.AccessToken == "" && t.Domain == "" && t.Hosts == nil && t.WebhookSecrets == nil,
+		key, "api_version, access_token, domain, hosts and webhook_secrets are for Shopify targets; put a fixed token in headers")
+	t.validateRESTCredentials(p, key)
+	p.require(t.Stamp == nil && t.ResendStamped == nil, key, "stamp and resend_stamped are for Shopify targets; give a REST write a check instead")
+	p.require(t.KeyHeader == "" || httpguts.ValidHeaderFieldName(t.KeyHeader), key+".key_header", `write a header's name, such as "Idempotency-Key"`)
+	p.require(strings.HasPrefix(t.Probe, "/"), key+".probe", "write a path that starts with /")
+	p.require(t.Rate.PerSecond >= 0 && t.Rate.Burst >= 0 && (t.Rate.Burst == 0 || t.Rate.PerSecond > 0),
+		key+".rate", "write it as { per_second = 10 }, with a burst if the API allows one")
+}
