@@ -46,29 +46,28 @@ func (t table) columnNames() (names []string) {
 
 // read lends a function that gives the table's next row, and nil after the last.
 func (t table) read(r Reader, use func(next func() ([]any, error)) error) error {
-	rows, err := r.executor.QueryContext(r.ctx, "SELECT "+strings.Join(t.columnNames(), ", ")+" FROM "+t.name)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	return use(func() ([]any, error) {
-		if !rows.Next() {
-			return nil, rows.Err()
-		}
-		values, into := make([]any, len(t.columns)), make([]any, len(t.columns))
-		for i := range values {
-			into[i] = &values[i]
-		}
-		err := rows.Scan(into...)
-		for i, c := range t.columns {
-			if number, isNumber := values[i].(int64); isNumber && c.isBoolean {
-				values[i] = number != 0
-			} else if bytes, isBytes := values[i].([]byte); isBytes && bytes == nil {
-				values[i] = []byte{} // SQLite's driver gives nil for an empty one, which would be stored as NULL
-			}
-		}
-		return storable(values), err
+	return r.executor.query(r.ctx, "SELECT "+strings.Join(t.columnNames(), ", ")+" FROM "+t.name, nil, func(rows rows) error {
+		return use(func() ([]any, error) { return t.next(rows) })
 	})
+}
+
+func (t table) next(rows rows) ([]any, error) {
+	if !rows.Next() {
+		return nil, rows.Err()
+	}
+	values, into := make([]any, len(t.columns)), make([]any, len(t.columns))
+	for i := range values {
+		into[i] = &values[i]
+	}
+	err := rows.Scan(into...)
+	for i, c := range t.columns {
+		if number, isNumber := values[i].(int64); isNumber && c.isBoolean {
+			values[i] = number != 0
+		} else if bytes, isBytes := values[i].([]byte); isBytes && bytes == nil {
+			values[i] = []byte{} // SQLite's driver gives nil for an empty one, which would be stored as NULL
+		}
+	}
+	return storable(values), err
 }
 
 func (s *postgresStore) copyTo(ctx context.Context, path string) (err error) {
@@ -77,6 +76,7 @@ func (s *postgresStore) copyTo(ctx context.Context, path string) (err error) {
 		return err
 	}
 	defer func() { _ = snapshot.Rollback() }() // it changed nothing
+	from := Reader{ctx: ctx, executor: direct{to: snapshot}}
 	backup, err := Open(ctx, path)
 	if err != nil {
 		return err
@@ -85,10 +85,10 @@ func (s *postgresStore) copyTo(ctx context.Context, path string) (err error) {
 		tables, err := tablesOf(tx.Reader)
 		for _, t := range tables {
 			if err == nil {
-				err = t.insertAll(Reader{ctx: ctx, executor: snapshot}, tx)
+				err = t.insertAll(from, tx)
 			}
 			if err == nil && t.serial {
-				err = t.keepLastID(Reader{ctx: ctx, executor: snapshot}, tx)
+				err = t.keepLastID(from, tx)
 			}
 		}
 		return err

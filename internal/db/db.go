@@ -37,7 +37,7 @@ type store interface {
 	write(ctx context.Context, change func(*Tx) error) error
 	// copyTo makes a SQLite file of one moment's contents.
 	copyTo(ctx context.Context, path string) error
-	inLine(ctx context.Context, name string, write func() error) error
+	writeInLine(ctx context.Context, name string, grouped bool, change func(*Tx) error) error
 	close() error
 }
 
@@ -82,10 +82,16 @@ func (d *DB) Write(ctx context.Context, change func(*Tx) error) error {
 	return d.store.write(ctx, change)
 }
 
-// WriteInLine is Write for one of many transactions that may contend, such as a
-// target's. However many of one name are waiting, others get their turn.
+// WriteInLine is Write for transactions that would queue for the same lock, such as a
+// target's. Those of one name share a connection and a commit, so others get their turn.
 func (d *DB) WriteInLine(ctx context.Context, name string, change func(*Tx) error) error {
-	return d.store.inLine(ctx, name, func() error { return d.store.write(ctx, change) })
+	return d.store.writeInLine(ctx, name, true, change)
+}
+
+// WriteAbreast is Write for transactions that take no lock, and may come in a flood.
+// Those of one name get a few connections, and leave the rest.
+func (d *DB) WriteAbreast(ctx context.Context, name string, change func(*Tx) error) error {
+	return d.store.writeInLine(ctx, name, false, change)
 }
 
 // Close waits for running transactions and releases the database.

@@ -1,6 +1,7 @@
 package db_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -35,38 +36,74 @@ func exec(tb testing.TB, d *db.DB, statement string, args ...any) {
 }
 
 func TestOneFailingWriteUndoesOnlyItself(t *testing.T) {
-	testenv.EachDatabase(t, func(t *testing.T, location string) {
-		d := open(t, location)
-		exec(t, d, `CREATE TABLE numbers (n BIGINT PRIMARY KEY)`)
-		var announced atomic.Int64
-		var writers sync.WaitGroup
-		for n := range 300 {
-			writers.Go(func() {
-				err := d.Write(t.Context(), func(tx *db.Tx) error {
-					tx.OnCommit(func() { announced.Add(1) })
-					err := tx.Exec(`INSERT INTO numbers VALUES ($1)`, n)
-					switch n % 3 {
-					case 1:
-						return errors.New("changed its mind")
-					case 2:
-						return tx.Exec(`INSERT INTO numbers VALUES ($1)`, n)
-					}
-					return err
-				})
-				if (err == nil) != (n%3 == 0) {
-					t.Errorf("write %d: %v", n, err)
+	for name, write := range map[string]func(*db.DB, context.Context, string, func(*db.Tx) error) error{
+		"alone": func(d *db.DB, ctx context.Context, _ string, change func(*db.Tx) error) error {
+			return d.Write(ctx, change)
+		},
+		"in line": (*db.DB).WriteInLine,
+		"abreast": (*db.DB).WriteAbreast,
+	} {
+		t.Run(name, func(t *testing.T) {
+			testenv.EachDatabase(t, func(t *testing.T, location string) {
+				d := open(t, location)
+				exec(t, d, `CREATE TABLE numbers (n BIGINT PRIMARY KEY)`)
+				var announced atomic.Int64
+				var writers sync.WaitGroup
+				for n := range 400 {
+					writers.Go(func() {
+						err := write(d, t.Context(), "numbers", func(tx *db.Tx) error {
+							tx.OnCommit(func() { announced.Add(1) })
+							return insertAndPerhapsFail(tx, n)
+						})
+						if (err == nil) != (n%5 == 0) || errors.Is(err, db.ErrUncertain) || errors.Is(err, db.ErrAway) {
+							t.Errorf("write %d: %v", n, err)
+						}
+					})
+				}
+				writers.Wait()
+				d.Close()
+
+				d = open(t, location)
+				defer d.Close()
+				var stored, strays int64
+				err := d.Read(t.Context()).Query(`SELECT COUNT(*), MAX(n % 5) FROM numbers`).Scan(&stored, &strays)
+				if err != nil || stored != 80 || strays != 0 || announced.Load() != 80 {
+					t.Errorf("stored %d, strays %d, announced %d: %v", stored, strays, announced.Load(), err)
 				}
 			})
-		}
-		writers.Wait()
-		d.Close()
+		})
+	}
+}
 
-		d = open(t, location)
+func insertAndPerhapsFail(tx *db.Tx, n int) error {
+	err := tx.Exec(`INSERT INTO numbers VALUES ($1)`, n)
+	switch n % 5 {
+	case 1:
+		return errors.New("changed its mind")
+	case 2: // in its last statement
+		return tx.Exec(`INSERT INTO numbers VALUES ($1)`, n)
+	case 3: // before a query
+		return errors.Join(tx.Exec(`INSERT INTO numbers VALUES ($1)`, n), tx.Query(`SELECT 1`).Scan(new(int)))
+	case 4: // once the database has seen its work
+		return errors.Join(tx.Query(`SELECT n FROM numbers WHERE n = $1`, n).Scan(new(int)), errors.New("changed its mind"))
+	}
+	return err
+}
+
+func TestAStatementKeepsTheArgumentsThatItWasGiven(t *testing.T) {
+	testenv.EachDatabase(t, func(t *testing.T, location string) {
+		d := open(t, location)
 		defer d.Close()
-		var stored, strays int64
-		err := d.Read(t.Context()).Query(`SELECT COUNT(*), MAX(n % 3) FROM numbers`).Scan(&stored, &strays)
-		if err != nil || stored != 100 || strays != 0 || announced.Load() != 100 {
-			t.Errorf("stored %d, strays %d, announced %d: %v", stored, strays, announced.Load(), err)
+		exec(t, d, `CREATE TABLE t (raw BYTEA, list TEXT)`)
+		err := d.Write(t.Context(), func(tx *db.Tx) error {
+			buffer, list := []byte("first"), []int{1}
+			err := tx.Exec(`INSERT INTO t VALUES ($1, $2)`, buffer, db.JSON{Of: list})
+			buffer[0], list[0] = '?', 2
+			return err
+		})
+		var raw, list string
+		if err = errors.Join(err, d.Read(t.Context()).Query(`SELECT * FROM t`).Scan(&raw, &list)); err != nil || raw != "first" || list != "[1]" {
+			t.Errorf("got %q and %q: %v", raw, list, err)
 		}
 	})
 }

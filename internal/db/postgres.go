@@ -18,10 +18,9 @@ import (
 const (
 	postgresConnections = 20
 	urgentConnections   = 3
-	// linesConnections is how many of them the transactions of one line may hold.
-	linesConnections = 3
-	connectLimit     = 5 * time.Second
-	transactionLimit = 30 * time.Second
+	connectLimit        = 5 * time.Second
+	// readLimit is far above any read, and ends the wait for a server that has stopped answering.
+	readLimit        = 2 * time.Minute
 	lockNotAvailable = "55P03"
 
 	// The presence lock is held by each process, alone or shared. The opening lock is held while one starts.
@@ -29,15 +28,15 @@ const (
 	openingLock  = `hashtextextended('waybill opening', 0)`
 )
 
-// postgresStore runs transactions concurrently. Grouping them, as for SQLite,
-// would add up their round trips.
+// postgresStore runs transactions concurrently. Grouping them all, as for SQLite,
+// would add up their round trips, so it groups only those that take turns anyway.
 type postgresStore struct {
 	settings *pgx.ConnConfig
 	pool     *sql.DB
 	urgent   *sql.DB
 	lock     *sql.Conn // its session holds the presence lock
 	signals  *signals  // nil unless the database is shared
-	lines    sync.Map  // name → chan struct{}
+	lines    sync.Map  // name → line
 }
 
 func openPostgres(ctx context.Context, location string) (store, error) {
@@ -105,47 +104,7 @@ func (s *postgresStore) enter(ctx context.Context, shared bool) error {
 	return err
 }
 
-func (s *postgresStore) reader() executor { return s.pool }
-
-func (s *postgresStore) write(ctx context.Context, change func(*Tx) error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), transactionLimit)
-	defer cancel()
-	inner, err := s.pool.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
-	if err != nil {
-		return classify(err)
-	}
-	tx := &Tx{Reader: Reader{ctx: ctx, executor: inner}, concurrent: true, signals: s.signals}
-	if err = change(tx); err == nil {
-		err = passGuard(tx)
-	}
-	if err != nil {
-		_ = inner.Rollback() // a broken connection rolls back by itself
-		return err
-	}
-	if err := inner.Commit(); err != nil {
-		return fmt.Errorf("%w: %w", ErrUncertain, classify(err))
-	}
-	tx.announce()
-	return nil
-}
-
-// inLine keeps the transactions that will queue for one lock from taking every connection to do so.
-func (s *postgresStore) inLine(ctx context.Context, name string, write func() error) error {
-	line, found := s.lines.Load(name)
-	if !found {
-		line, _ = s.lines.LoadOrStore(name, make(chan struct{}, linesConnections))
-	}
-	select {
-	case line.(chan struct{}) <- struct{}{}:
-		defer func() { <-line.(chan struct{}) }()
-		return write()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
+func (s *postgresStore) reader() executor { return direct{to: s.pool, limit: readLimit} }
 
 func (s *postgresStore) close() (err error) {
 	if s.lock != nil {

@@ -14,11 +14,6 @@ import (
 // ErrNoRows is what Query.Scan returns for an empty result.
 var ErrNoRows = sql.ErrNoRows
 
-type executor interface {
-	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-}
-
 // Reader runs queries, inside a transaction or outside one.
 type Reader struct {
 	ctx      context.Context
@@ -48,20 +43,21 @@ func (q Query) Scan(columns ...any) error {
 
 // All reads every row, each into the fields of a T that columns points at.
 func All[T any](q Query, columns func(*T) []any) ([]T, error) {
-	rows, err := q.reader.executor.QueryContext(q.reader.ctx, q.text, storable(q.args)...)
+	var all []T
+	err := q.reader.executor.query(q.reader.ctx, q.text, storable(q.args), func(rows rows) error {
+		for rows.Next() {
+			var row T
+			if err := rows.Scan(scannable(columns(&row))...); err != nil {
+				return err
+			}
+			all = append(all, row)
+		}
+		return rows.Err()
+	})
 	if err != nil {
 		return nil, classify(err)
 	}
-	defer rows.Close()
-	var all []T
-	for rows.Next() {
-		var row T
-		if err := rows.Scan(scannable(columns(&row))...); err != nil {
-			return nil, err
-		}
-		all = append(all, row)
-	}
-	return all, classify(errors.Join(rows.Err(), rows.Close()))
+	return all, nil
 }
 
 // Column reads every row of a query that selects one column.
@@ -77,10 +73,10 @@ type Tx struct {
 	signals    *signals
 }
 
-// Exec runs a statement that returns no rows.
+// Exec runs a statement that returns no rows. PostgreSQL may get it only with the next
+// query or the commit, which then reports its failure.
 func (tx *Tx) Exec(text string, args ...any) error {
-	_, err := tx.executor.ExecContext(tx.ctx, text, storable(args)...)
-	return classify(err)
+	return classify(tx.executor.exec(tx.ctx, text, storable(args)))
 }
 
 // Lock makes transactions that lock the same name run one after another.

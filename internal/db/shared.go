@@ -42,7 +42,7 @@ func (d *DB) Name() string { return d.name }
 // Urgent runs single statements on connections of their own, which no transaction
 // can keep waiting. It is for a shared database.
 func (d *DB) Urgent(ctx context.Context) Reader {
-	return Reader{ctx: ctx, executor: d.signals.store.urgent}
+	return Reader{ctx: ctx, executor: direct{to: d.signals.store.urgent}}
 }
 
 // Signal tells every process that shares the database, once the transaction is on
@@ -190,9 +190,10 @@ func Guarded(ctx context.Context, guard func(*Tx) error) context.Context {
 	return context.WithValue(ctx, guardKey{}, guard)
 }
 
-func passGuard(tx *Tx) error {
-	if guard, found := tx.ctx.Value(guardKey{}).(func(*Tx) error); found {
-		return guard(tx)
+func (w *pendingWrite) runGuarded() error {
+	err := w.change(&w.tx)
+	if guard, found := w.ctx.Value(guardKey{}).(func(*Tx) error); found && err == nil {
+		return guard(&w.tx)
 	}
-	return nil
+	return err
 }

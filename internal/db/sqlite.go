@@ -21,7 +21,7 @@ const (
 	// Without temp_store a savepoint would make a file.
 	sqliteOptions = "?_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)&_pragma=secure_delete(ON)&_pragma=temp_store(MEMORY)"
 	sqliteReaders = 4
-	maxGroup      = 256
+	sqliteGroup   = 256
 )
 
 // sqliteStore has a pool of readers and one writer. The writer commits all the
@@ -36,13 +36,6 @@ type sqliteStore struct {
 	waiting chan *pendingWrite
 	closing chan struct{}
 	running sync.WaitGroup
-}
-
-type pendingWrite struct {
-	change func(*Tx) error
-	tx     Tx
-	err    error
-	done   chan struct{}
 }
 
 func openSQLite(ctx context.Context, path string) (_ store, err error) {
@@ -100,26 +93,24 @@ func lockFile(ctx context.Context, path string) (*flock.Flock, error) {
 	return lock, nil
 }
 
-func (s *sqliteStore) reader() executor { return s.readers }
+func (s *sqliteStore) reader() executor { return direct{to: s.readers} }
 
 func (s *sqliteStore) write(ctx context.Context, change func(*Tx) error) error {
-	w := &pendingWrite{change: change, done: make(chan struct{})}
+	w := newPendingWrite(ctx, change)
 	select {
 	case s.waiting <- w:
+		return w.result()
 	case <-s.closing:
 		return ErrClosed
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	<-w.done
-	if w.err == nil {
-		w.tx.announce()
-	}
-	return w.err
 }
 
-// inLine holds nothing back, as the more that wait, the more share a commit.
-func (*sqliteStore) inLine(_ context.Context, _ string, write func() error) error { return write() }
+// writeInLine holds nothing back, as the more that wait, the more share a commit.
+func (s *sqliteStore) writeInLine(ctx context.Context, _ string, _ bool, change func(*Tx) error) error {
+	return s.write(ctx, change)
+}
 
 func (s *sqliteStore) commitGroups() {
 	for {
@@ -127,35 +118,16 @@ func (s *sqliteStore) commitGroups() {
 		case <-s.closing:
 			return
 		case first := <-s.waiting:
-			group := s.gather(first)
-			err := s.commit(group)
-			for _, w := range group {
-				if err != nil {
-					w.err = err
-				}
-				close(w.done)
-			}
+			g := group{first}.gather(s.waiting, sqliteGroup)
+			g.end(s.commit(g))
 		}
 	}
-}
-
-func (s *sqliteStore) gather(first *pendingWrite) []*pendingWrite {
-	group := []*pendingWrite{first}
-	for len(group) < maxGroup {
-		select {
-		case w := <-s.waiting:
-			group = append(group, w)
-		default:
-			return group
-		}
-	}
-	return group
 }
 
 // commit runs each change under its own savepoint, so that one's error undoes
 // only that one. An error from commit itself means that none was stored.
-func (s *sqliteStore) commit(group []*pendingWrite) (err error) {
-	control := Tx{Reader: Reader{ctx: context.Background(), executor: s.writer}}
+func (s *sqliteStore) commit(g group) (err error) {
+	control := Tx{Reader: Reader{ctx: context.Background(), executor: direct{to: s.writer}}}
 	defer func() {
 		if err != nil {
 			_ = control.Exec("ROLLBACK") // fails only if SQLite has rolled back already
@@ -164,7 +136,7 @@ func (s *sqliteStore) commit(group []*pendingWrite) (err error) {
 	if err := control.Exec("BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
-	for _, w := range group {
+	for _, w := range g {
 		if err := control.Exec("SAVEPOINT change"); err != nil {
 			return err
 		}

@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// statements is an executor that prepares each statement once. The SQLite
+// statements prepares each statement once. The SQLite
 // driver would otherwise spend longer parsing a statement than running it.
 type statements struct {
 	prepare  func(ctx context.Context, query string) (*sql.Stmt, error)

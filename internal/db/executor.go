@@ -1,0 +1,52 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+)
+
+// executor runs statements whose arguments are storable.
+type executor interface {
+	exec(ctx context.Context, text string, args []any) error
+	// query lends the result to read.
+	query(ctx context.Context, text string, args []any, read func(rows) error) error
+}
+
+type rows interface {
+	Next() bool
+	Scan(columns ...any) error
+	Err() error
+}
+
+// direct is the executor for a pool, a connection or a transaction of database/sql.
+type direct struct {
+	to interface {
+		ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	}
+	limit time.Duration // on each query; 0 for none
+}
+
+func (d direct) exec(ctx context.Context, text string, args []any) error {
+	_, err := d.to.ExecContext(ctx, text, args...)
+	return err
+}
+
+func (d direct) query(ctx context.Context, text string, args []any, read func(rows) error) error {
+	if d.limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, d.limit)
+		defer cancel()
+	}
+	result, err := d.to.QueryContext(ctx, text, args...)
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	if err := read(result); err != nil {
+		return err
+	}
+	return errors.Join(result.Err(), result.Close())
+}

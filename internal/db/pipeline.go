@@ -1,0 +1,102 @@
+package db
+
+import (
+	"bytes"
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// A pipeline holds back at most this much.
+const (
+	heldStatements = 100
+	heldBytes      = 1 << 20
+)
+
+// pipeline is the executor of a PostgreSQL transaction. It holds back the statements
+// that return no rows, to go in one round trip with the next query or the commit.
+type pipeline struct {
+	conn *pgx.Conn
+	held pgx.Batch
+	size int
+	// failure is kept, as the transaction can then do nothing but go back.
+	failure error
+}
+
+func (p *pipeline) exec(ctx context.Context, text string, args []any) error {
+	// The caller is free to change what its arguments point at.
+	for i, arg := range args {
+		value, err := driver.DefaultParameterConverter.ConvertValue(arg)
+		if err != nil {
+			return err
+		}
+		args[i] = value
+		switch value := value.(type) {
+		case []byte:
+			args[i], p.size = bytes.Clone(value), p.size+len(value)
+		case string:
+			p.size += len(value)
+		}
+	}
+	if p.held.Queue(text, args...); p.held.Len() < heldStatements && p.size < heldBytes {
+		return p.failure
+	}
+	return p.flush(ctx)
+}
+
+func (p *pipeline) query(ctx context.Context, text string, args []any, read func(rows) error) error {
+	p.held.Queue(text, args...).Query(func(result pgx.Rows) error { return read(result) })
+	return p.flush(ctx)
+}
+
+func (p *pipeline) flush(ctx context.Context) error {
+	if p.failure == nil && p.held.Len() > 0 {
+		p.failure = p.conn.SendBatch(ctx, &p.held).Close()
+	}
+	p.held, p.size = pgx.Batch{}, 0
+	return p.failure
+}
+
+// undoable runs one change of a group. It returns the change's own error once that
+// is undone, and keeps as the failure any that the transaction cannot survive.
+func (p *pipeline) undoable(ctx context.Context, change func() error) error {
+	p.held.Queue("SAVEPOINT change")
+	err := change()
+	if err == nil {
+		p.held.Queue("RELEASE change")
+	}
+	// Nothing may stay held, or the next change would get the blame for it.
+	if failure := classify(p.flush(ctx)); err == nil {
+		err = failure
+	}
+	if err != nil {
+		_, p.failure = p.conn.Exec(ctx, "ROLLBACK TO change; RELEASE change")
+	}
+	return err
+}
+
+func (p *pipeline) commit(ctx context.Context) error {
+	if p.failure != nil {
+		return classify(p.failure)
+	}
+	p.held.Queue("COMMIT")
+	err := p.flush(ctx)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); err == nil || ok && refusal.SeverityUnlocalized == "ERROR" {
+		return classify(err)
+	}
+	return fmt.Errorf("%w: %w", ErrUncertain, classify(err))
+}
+
+// rollBack ends a transaction that is still open, if need be by ending its connection.
+func (p *pipeline) rollBack(ctx context.Context) {
+	if p.conn.PgConn().TxStatus() == 'I' {
+		return
+	}
+	if _, err := p.conn.Exec(ctx, "ROLLBACK"); err != nil {
+		_ = p.conn.Close(ctx) // the pool discards a closed one
+	}
+}
