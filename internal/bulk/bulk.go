@@ -56,7 +56,7 @@ func New(parts Parts, dial outbox.Dialer) *Service {
 	transport := &http.Transport{DialContext: dial, Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, ResponseHeaderTimeout: headerTimeout}
 	s := &Service{Parts: parts, storage: &http.Client{Transport: transport}, createdAt: time.Now(), bell: loop.NewBell(), stop: func() {}, carrying: map[int64]bool{}}
 	s.Outbox.OnBatch(s.bell)
-	s.Outbox.OnTake(s.bell)
+	s.Outbox.OnTake(func(string) { s.bell.Ring() })
 	s.Runner.HandleNamed(RunKind, mutateRun, s.stepMutation)
 	s.Runner.HandleNamed(RunKind, queryRun, s.stepQuery)
 	return s

@@ -109,7 +109,7 @@ func TestAWebhookOnItsWayIsNoFinding(t *testing.T) {
 		asked := r.reconcile("orders", "")
 		between(r, "repaired early, when asked", asked.Reconciliation.Early, 1, 5)
 		equal(r, "the newest order", len(r.applied(`"2.00"`)), 1)
-		time.Sleep(time.Hour)
+		time.Sleep(time.Hour + time.Second) // just past the eighth scheduled run
 
 		runs := listAll[api.Run](r.client, "/api/v1/runs", "")
 		equal(r, "runs", len(runs), 9)

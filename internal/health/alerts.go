@@ -66,12 +66,19 @@ func (m *Monitor) Watch() {
 	if m.Config().Alerts.URL == "" {
 		return
 	}
+	taken := loop.NewBell()
+	m.Outbox.OnTake(func(target string) {
+		if target == AlertTarget {
+			taken.Ring()
+		}
+	})
 	watcher := loop.Loop{
-		Pass:   func(ctx context.Context) (time.Time, error) { return time.Now().Add(watchEvery), m.watchOnce(ctx) },
+		Pass:   m.Outbox.IfOwner(AlertTarget, func(ctx context.Context) (time.Time, error) { return time.Now().Add(watchEvery), m.watchOnce(ctx) }),
+		Bell:   taken,
 		Failed: func(err error) { m.Log.Error("could not look for trouble to alert on", "error", err) },
 		Retry:  watchEvery,
 	}
-	m.running.Go(func() { m.Outbox.WhileOwner(m.stopping, AlertTarget, watcher.Run) })
+	m.running.Go(func() { watcher.Run(m.stopping) })
 }
 
 // watchOnce commits each announcement together with the record that it was

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -18,12 +19,13 @@ const (
 	storageRetry = time.Second
 )
 
-// dispatch routes a shop's events as they fall due.
-func (in *Inbox) dispatch(ctx context.Context, s *shop) {
-	loop.Loop{
-		Pass: func(ctx context.Context) (time.Time, error) { return in.dispatchOnce(ctx, s) }, Bell: s.bell, Retry: storageRetry,
+// dispatch begins to route a shop's events as they fall due.
+func (in *Inbox) dispatch(s *shop) {
+	in.dispatchers.Start(s.name, loop.Loop{
+		Pass:   in.outbox.IfOwner(s.name, func(ctx context.Context) (time.Time, error) { return in.dispatchOnce(ctx, s) }),
 		Failed: func(err error) { in.log.Error("could not route events", "target", s.name, "error", err) },
-	}.Run(ctx)
+		Retry:  storageRetry,
+	})
 }
 
 // dispatchOnce handles one batch, a resource's events singly and in order, and
@@ -34,7 +36,7 @@ func (in *Inbox) dispatchOnce(ctx context.Context, s *shop) (next time.Time, err
 		line string
 	}
 	r, now := in.db.Read(ctx), time.Now()
-	batch, err := db.All(r.Query(`SELECT id, line FROM events WHERE target = $1 AND due_at > 0 AND due_at <= $2 ORDER BY due_at, id LIMIT $3`, s.name, now, batchSize),
+	batch, err := db.All(r.Query(`SELECT id, line FROM events WHERE target = $1 AND due_at > 0 AND due_at <= $2 ORDER BY due_at, id LIMIT `+strconv.Itoa(batchSize), s.name, now),
 		func(d *due) []any { return []any{&d.id, &d.line} })
 	if err != nil {
 		return next, err

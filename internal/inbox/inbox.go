@@ -45,6 +45,7 @@ func New(cfg *config.Config, database *db.DB, out *outbox.Outbox, log *slog.Logg
 		}
 	}
 	out.OnEnd(in.writeEnded)
+	out.OnTake(in.dispatchers.Ring)
 	database.OnSignal(signalDue, in.hearDue)
 	return in, nil
 }

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/waybill/waybill/internal/config"
-	"github.com/waybill/waybill/internal/loop"
 	"github.com/waybill/waybill/internal/shopify"
 )
 
@@ -24,7 +23,7 @@ type shop struct {
 	routes  []*route // each after its parent
 	// locks is the targets whose writes its events can touch.
 	locks []string
-	bell  loop.Bell
+	ring  func() // wakes its routing
 	// A removed shop takes no more work. It stays known, for what was under way.
 	removed atomic.Bool
 }
@@ -32,15 +31,12 @@ type shop struct {
 func (in *Inbox) newShop(cfg *config.Config, name string, routes []string) *shop {
 	target := cfg.Targets[name]
 	s := &shop{
-		name: name, secrets: target.WebhookSecrets, locks: []string{name}, bell: loop.NewBell(),
+		name: name, secrets: target.WebhookSecrets, locks: []string{name}, ring: func() { in.dispatchers.Ring(name) },
 		sender: shopify.Sender{Domain: target.Domain, APIVersion: target.APIVersion},
 		client: shopify.Client{Outbox: in.outbox, Target: name, Version: target.APIVersion, Patient: true},
 	}
 	if len(s.secrets) > 0 {
 		s.sender.Secret = s.secrets[0]
-	}
-	if old := in.shops.Get(name); old != nil {
-		s.bell = old.bell // an event may yet be stored through the old one
 	}
 	for _, route := range routes {
 		in.addRoute(cfg, s, route)
@@ -122,9 +118,7 @@ func (in *Inbox) begin(ctx context.Context, s *shop) error {
 			return err
 		}
 	}
-	in.dispatchers.Go(s.name, func(ctx context.Context) {
-		in.outbox.WhileOwner(ctx, s.name, func(ctx context.Context) { in.dispatch(ctx, s) })
-	})
+	in.dispatch(s)
 	return nil
 }
 

@@ -13,7 +13,7 @@ func (s *shop) wake(tx *db.Tx) {
 	if !s.client.Outbox.Owns(s.name) {
 		tx.Signal(signalDue, s.name)
 	}
-	tx.OnCommit(s.bell.Ring)
+	tx.OnCommit(s.ring)
 }
 
 func (in *Inbox) hearDue(ctx context.Context, target string) (err error) {
@@ -22,9 +22,7 @@ func (in *Inbox) hearDue(ctx context.Context, target string) (err error) {
 		names, err = db.Column[string](in.db.Read(ctx).Query(`SELECT DISTINCT target FROM events WHERE due_at > 0`))
 	}
 	for _, name := range names {
-		if s := in.shops.Get(name); s != nil {
-			s.bell.Ring()
-		}
+		in.dispatchers.Ring(name)
 	}
 	return err
 }

@@ -14,7 +14,8 @@ import (
 //		gate.Settle(ticket, send())
 //	}
 type Gate struct {
-	probes chan *Ticket
+	probes  chan *Ticket
+	onProbe func()
 
 	mu      sync.Mutex
 	lane    *Lane
@@ -22,10 +23,11 @@ type Gate struct {
 	changed chan struct{} // closed and replaced on every change
 }
 
-// NewGate returns an open gate. Someone must serve its Probes.
-func NewGate(settings Settings) *Gate {
+// NewGate returns an open gate. It calls onProbe, which must not block, when Probes has a ticket.
+func NewGate(settings Settings, onProbe func()) *Gate {
 	return &Gate{
 		probes:  make(chan *Ticket, 1), // the lane admits one probe at a time
+		onProbe: onProbe,
 		lane:    New(settings, time.Now()),
 		changed: make(chan struct{}),
 	}
@@ -135,6 +137,7 @@ func (g *Gate) update(change func(now time.Time)) {
 	for ; t != nil; t, retryAt = g.lane.Next(now) {
 		if t.probe {
 			g.probes <- t
+			g.onProbe()
 		} else {
 			close(t.admitted)
 		}

@@ -5,18 +5,23 @@ import (
 	"sync"
 )
 
-// Crews runs goroutines in named groups, each of which can be stopped by itself.
-// Its zero value is ready. It is not safe for concurrent use.
-type Crews struct{ byName map[string]*crew }
-
-type crew struct {
-	ctx     context.Context
-	stop    context.CancelFunc
-	running sync.WaitGroup
+// Crews holds sleepers in named groups, each of which can be rung or stopped by itself.
+// Its zero value is ready.
+type Crews struct {
+	mu     sync.Mutex
+	byName map[string]*crew
 }
 
-// Go runs work in a group, until that is stopped.
-func (cs *Crews) Go(name string, work func(context.Context)) {
+type crew struct {
+	ctx      context.Context
+	stop     context.CancelFunc
+	sleepers []*Sleeper
+}
+
+// Start runs a loop in a group, until that is stopped.
+func (cs *Crews) Start(name string, l Loop) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
 	if cs.byName == nil {
 		cs.byName = map[string]*crew{}
 	}
@@ -26,24 +31,50 @@ func (cs *Crews) Go(name string, work func(context.Context)) {
 		c.ctx, c.stop = context.WithCancel(context.Background())
 		cs.byName[name] = c
 	}
-	c.running.Go(func() { work(c.ctx) })
+	sleeper := &Sleeper{}
+	c.sleepers = append(c.sleepers, sleeper)
+	sleeper.Start(c.ctx, l)
+}
+
+// Ring wakes a group, if there is one.
+func (cs *Crews) Ring(name string) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if c := cs.byName[name]; c != nil {
+		for _, sleeper := range c.sleepers {
+			sleeper.Ring()
+		}
+	}
 }
 
 // Stop ends a group, if there is one, and waits for it.
 func (cs *Crews) Stop(name string) {
-	if c := cs.byName[name]; c != nil {
+	cs.mu.Lock()
+	c := cs.byName[name]
+	delete(cs.byName, name)
+	cs.mu.Unlock()
+	if c != nil {
 		c.stop()
-		c.running.Wait()
-		delete(cs.byName, name)
+		c.wait()
 	}
 }
 
 // StopAll is Stop for every group at once.
 func (cs *Crews) StopAll() {
-	for _, c := range cs.byName {
+	cs.mu.Lock()
+	all := cs.byName
+	cs.byName = nil
+	cs.mu.Unlock()
+	for _, c := range all {
 		c.stop()
 	}
-	for name := range cs.byName {
-		cs.Stop(name)
+	for _, c := range all {
+		c.wait()
+	}
+}
+
+func (c *crew) wait() {
+	for _, sleeper := range c.sleepers {
+		sleeper.Wait()
 	}
 }

@@ -21,10 +21,12 @@ func (b Bell) Ring() {
 	}
 }
 
+// Pass returns when it next has work, or the zero time if only a ring can bring any.
+type Pass func(context.Context) (time.Time, error)
+
 // Loop is one service.
 type Loop struct {
-	// Pass returns when it next has work, or the zero time if only Bell can bring any.
-	Pass func(context.Context) (time.Time, error)
+	Pass Pass
 	Bell Bell // may be nil
 	// Failed hears of a pass's error, after which the loop waits Retry.
 	Failed func(error)
@@ -34,20 +36,27 @@ type Loop struct {
 // Run returns when ctx ends.
 func (l Loop) Run(ctx context.Context) {
 	for ctx.Err() == nil {
-		next, err := l.Pass(ctx)
-		if err != nil && ctx.Err() == nil {
-			l.Failed(err)
-			Sleep(ctx, l.Retry)
-			continue
-		}
 		var due <-chan time.Time
-		if !next.IsZero() {
+		if next := l.pass(ctx); !next.IsZero() {
 			due = time.After(time.Until(next))
 		}
 		select {
 		case <-ctx.Done():
 		case <-l.Bell:
 		case <-due:
+		}
+	}
+}
+
+// pass tries until it succeeds or ctx ends.
+func (l Loop) pass(ctx context.Context) time.Time {
+	for {
+		next, err := l.Pass(ctx)
+		if err == nil || ctx.Err() != nil {
+			return next
+		}
+		if l.Failed(err); !Sleep(ctx, l.Retry) {
+			return time.Time{}
 		}
 	}
 }

@@ -96,6 +96,8 @@ type Receipt struct {
 	ID int64
 	// Replayed means that its key was known, so nothing new was stored.
 	Replayed bool
+	// Stored is the write as it was stored, unless it was replayed.
+	Stored *Write
 }
 
 // Accept stores a write. When it returns without error, the write is on disk.
@@ -103,7 +105,7 @@ func (o *Outbox) Accept(ctx context.Context, d *Draft) (receipt Receipt, err err
 	if o.Stopping() {
 		return receipt, Refuse(ErrUnavailable, "Waybill is shutting down and has stored nothing; send the request again")
 	}
-	err = o.db.WriteInLine(ctx, "accept "+d.write.Target, func(tx *db.Tx) error {
+	err = o.db.WriteInLine(ctx, targetLock(d.write.Target), func(tx *db.Tx) error {
 		if receipt, err = o.Enqueue(tx, d); err != nil || receipt.Replayed || strings.HasPrefix(d.write.Key, ReservedPrefix) {
 			return err
 		}
@@ -135,7 +137,7 @@ func (d *Draft) store(tx *db.Tx) (Receipt, error) {
 		}
 	}
 
-	w.AcceptedAt = time.Now()
+	w.AcceptedAt = time.Now().UTC().Truncate(time.Microsecond) // as it will be read back
 	w.expiresAt = w.AcceptedAt.Add(d.courier.Policy.GiveUpAfter)
 	err := insertWrite(tx, &w, digest)
 	if errors.Is(err, db.ErrNoRows) {
@@ -157,7 +159,7 @@ func (d *Draft) store(tx *db.Tx) (Receipt, error) {
 		return Receipt{}, err
 	}
 	d.courier.outbox.wake(tx, w.Target)
-	return Receipt{ID: w.ID}, nil
+	return Receipt{ID: w.ID, Stored: &w}, nil
 }
 
 func fingerprint(r Request) []byte {

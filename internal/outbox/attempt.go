@@ -54,7 +54,7 @@ func (s *station) attempt(id int64, ticket *lane.Ticket) {
 
 // transact changes the target's writes, provided that this process still holds its fence.
 func (c *courier) transact(ctx context.Context, change func(*db.Tx) error) error {
-	return c.outbox.db.WriteInLine(ctx, "send "+c.Name, func(tx *db.Tx) error {
+	return c.outbox.db.WriteInLine(ctx, targetLock(c.Name), func(tx *db.Tx) error {
 		if err := c.claim(tx); err != nil {
 			return err
 		}

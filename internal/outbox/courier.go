@@ -36,15 +36,15 @@ type station struct {
 	// deposed means that its lease was lost, which no later one makes good.
 	deposed atomic.Bool
 
-	bell   loop.Bell
-	window window
-	room   room
+	feeder, prober loop.Sleeper
+	window         window
+	room           room
 	// pausing keeps the stored pause and the gate's in step.
 	pausing sync.Mutex
 
 	stopping context.Context // ends with the outbox's, or when the target is removed
 	stop     context.CancelFunc
-	running  sync.WaitGroup
+	attempts sync.WaitGroup
 }
 
 func (o *Outbox) newCourier(target Target, s *station) (c *courier, err error) {
@@ -60,10 +60,19 @@ func (o *Outbox) newCourier(target Target, s *station) (c *courier, err error) {
 }
 
 func (o *Outbox) newStation(c *courier) *station {
-	s := &station{outbox: o, log: o.log.With("target", c.Name), gate: lane.NewGate(c.laneSettings()), bell: loop.NewBell()}
+	s := &station{outbox: o, log: o.log.With("target", c.Name)}
+	s.gate = lane.NewGate(c.laneSettings(), s.prober.Ring)
 	s.stopping, s.stop = context.WithCancel(o.stopping)
 	s.latest.Store(c)
 	return s
+}
+
+// close waits for the work of a station that has stopped.
+func (c *courier) close() {
+	c.feeder.Wait() // first, as it starts attempts
+	c.attempts.Wait()
+	c.prober.Wait()
+	c.wire.close()
 }
 
 func (c *courier) laneSettings() lane.Settings {

@@ -2,8 +2,9 @@ package outbox
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -46,42 +47,38 @@ func (w *window) remove(queue string, id int64) {
 	w.queues[queue] = slices.DeleteFunc(w.queues[queue], func(held int64) bool { return held == id })
 }
 
-// feed keeps the lane supplied.
+// feed begins to keep the lane supplied.
 func (s *station) feed() {
-	loop.Loop{
-		Pass: func(ctx context.Context) (time.Time, error) { return s.latest.Load().feedOnce(ctx) }, Bell: s.bell, Retry: storageRetry,
+	s.feeder.Start(s.stopping, loop.Loop{
+		Pass: func(ctx context.Context) (time.Time, error) { return s.latest.Load().feedOnce(ctx) }, Retry: storageRetry,
 		Failed: func(err error) { s.log.Error("could not read the queue", "error", err) },
-	}.Run(s.stopping)
+	})
 }
+
+const readyForTarget = ` FROM writes WHERE target = $1 AND state = 'queued' AND NOT blocked `
 
 // feedOnce tops up every queue's window, ends what has expired, and returns
 // when the clock alone will next change something.
 func (c *courier) feedOnce(ctx context.Context) (time.Time, error) {
 	r, now := c.outbox.db.Read(ctx), time.Now()
-	for queue := ""; ; {
-		err := r.Query(`
-			SELECT queue FROM writes WHERE target = $1 AND state = 'queued' AND NOT blocked AND queue > $2
-			ORDER BY queue LIMIT 1`, c.Name, queue).Scan(&queue)
-		if errors.Is(err, db.ErrNoRows) {
-			break
-		}
-		if err == nil {
-			err = c.topUp(r, queue, now)
-		}
-		if err != nil {
-			return time.Time{}, err
-		}
-	}
-
+	var first, last string
 	var due, expiry time.Time
 	var batched bool
 	err := r.Query(`
-		SELECT (SELECT MIN(due_at) FROM writes WHERE target = $1 AND state = 'queued' AND due_at > 0 AND due_at > $2),
-		       (SELECT MIN(expires_at) FROM writes WHERE target = $1 AND state = 'queued'),
-		       EXISTS (SELECT 1 FROM writes WHERE target = $1 AND state = 'queued' AND NOT blocked AND queue = '')`,
-		c.Name, now).Scan(&due, &expiry, &batched)
+		SELECT COALESCE((SELECT MIN(queue)`+readyForTarget+`AND queue > ''), ''),
+		       COALESCE((SELECT MAX(queue)`+readyForTarget+`), ''),
+		       EXISTS (SELECT 1`+readyForTarget+`AND queue = ''),
+		       (SELECT MIN(due_at) FROM writes WHERE target = $1 AND state = 'queued' AND due_at > 0 AND due_at > $2),
+		       (SELECT MIN(expires_at) FROM writes WHERE target = $1 AND state = 'queued')`,
+		c.Name, now).Scan(&first, &last, &batched, &due, &expiry)
 	if batched {
 		c.outbox.watchers.batches.Ring()
+	}
+	for queue := first; queue != "" && err == nil; {
+		if err = c.topUp(r, queue, now); err != nil || queue == last {
+			break
+		}
+		err = r.Query(`SELECT COALESCE(MIN(queue), '')`+readyForTarget+`AND queue > $2`, c.Name, queue).Scan(&queue)
 	}
 	switch {
 	case err != nil || expiry.IsZero():
@@ -106,44 +103,55 @@ func (c *courier) topUp(r db.Reader, queue string, now time.Time) error {
 	if c.gate.Status().Down {
 		order = "attempts, id" // or bad writes could fill the window, and no good one would be tried
 	}
-	ids, err := db.Column[int64](r.Query(`
-		SELECT id FROM writes WHERE target = $1 AND state = 'queued' AND NOT blocked AND queue = $2 AND due_at <= $3
-		ORDER BY `+order+` LIMIT $4`, c.Name, queue, now, size))
+	// SQLite plans a statement again for each LIMIT that comes as a parameter.
+	heads, err := db.All(r.Query(`SELECT id, priority, safety, attempts, checking, demand`+readyForTarget+`AND queue = $2 AND due_at <= $3
+		ORDER BY `+order+` LIMIT `+strconv.Itoa(size), c.Name, queue, now), (*head).columns)
 	if err != nil {
 		return err
 	}
-	ids = slices.DeleteFunc(ids, func(id int64) bool { return slices.Contains(holding, id) })
-	for _, id := range ids[:min(len(ids), size-len(holding))] {
-		ticket, err := ticketFor(r, id)
+	heads = slices.DeleteFunc(heads, func(h head) bool { return slices.Contains(holding, h.id) })
+	for _, h := range heads[:min(len(heads), size-len(holding))] {
+		ticket, err := h.ticket(r)
 		if err != nil {
 			return err
 		}
-		c.window.add(queue, id)
+		c.window.add(queue, h.id)
 		c.gate.Join(ticket) // here, not in the goroutine, to keep the queue's order
-		c.running.Go(func() {
-			c.attempt(id, ticket)
-			c.window.remove(queue, id)
-			c.bell.Ring()
+		c.attempts.Go(func() {
+			c.attempt(h.id, ticket)
+			c.window.remove(queue, h.id)
+			c.feeder.Ring()
 		})
 	}
 	return nil
 }
 
-func ticketFor(r db.Reader, id int64) (*lane.Ticket, error) {
-	w, err := loadWrite(r, id)
-	if err != nil {
-		return nil, err
-	}
-	ticket := &lane.Ticket{Demand: w.demand, Priority: w.Priority, Attempts: w.Attempts, Fresh: w.Attempts == 0}
-	if w.checking {
-		plan, err := loadPlan(r, id)
-		if err != nil {
+// head is what the lane must know of a write near the head of its queue.
+type head struct {
+	id       int64
+	priority lane.Priority
+	safety   Safety
+	attempts int
+	checking bool
+	demand   []byte // decoded only for those that join
+}
+
+func (h *head) columns() []any {
+	return []any{&h.id, &h.priority, &h.safety, &h.attempts, &h.checking, &h.demand}
+}
+
+func (h *head) ticket(r db.Reader) (*lane.Ticket, error) {
+	ticket := &lane.Ticket{Priority: h.priority, Attempts: h.attempts, Fresh: h.attempts == 0}
+	if h.checking {
+		if plan, err := loadPlan(r, h.id); err != nil {
 			return nil, err
+		} else if plan.Check != nil { // or else a person has just replaced the plan
+			ticket.Demand = plan.Check.Demand
+			return ticket, nil
 		}
-		ticket.Demand = plan.Check.Demand
 	}
-	ticket.Unsafe = !w.checking && (w.Safety == Once || w.Safety == Checked)
-	return ticket, nil
+	ticket.Unsafe = h.safety == Once || h.safety == Checked
+	return ticket, json.Unmarshal(h.demand, &ticket.Demand)
 }
 
 // expire ends a batch of the queued writes whose time is up.

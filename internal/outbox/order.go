@@ -23,7 +23,7 @@ func orderKeys(w *Write, plan Plan) []string {
 	return []string{w.orderKey}
 }
 
-// takeTurns puts a write at the back of its lines.
+// takeTurns puts a write that is not blocked at the back of its lines.
 func takeTurns(tx *db.Tx, w *Write, plan Plan) error {
 	keys := orderKeys(w, plan)
 	if len(keys) == 0 {
@@ -37,14 +37,28 @@ func takeTurns(tx *db.Tx, w *Write, plan Plan) error {
 			return err
 		}
 	}
-	return reconsider(tx, w.ID)
+	blocked, heldUntil, err := standing(tx, w.ID)
+	if err != nil || !blocked && heldUntil.IsZero() {
+		return err
+	}
+	if w.blocked = blocked; heldUntil.After(w.DueAt) {
+		w.DueAt = heldUntil
+	}
+	return saveStanding(tx, w.ID, blocked, heldUntil)
 }
 
-// reconsider works out whether, and from when, a queued write's lines let it go.
+// reconsider brings a queued write into line with those ahead of it.
 func reconsider(tx *db.Tx, id int64) error {
-	var blocked bool
-	var heldUntil time.Time
-	err := tx.Query(`
+	blocked, heldUntil, err := standing(tx, id)
+	if err != nil {
+		return err
+	}
+	return saveStanding(tx, id, blocked, heldUntil)
+}
+
+// standing works out whether, and from when, a write's lines let it go.
+func standing(tx *db.Tx, id int64) (blocked bool, heldUntil time.Time, err error) {
+	err = tx.Query(`
 		SELECT EXISTS (
 			SELECT 1 FROM turns mine JOIN turns ahead
 			ON ahead.target = mine.target AND ahead.order_key = mine.order_key AND ahead.open = TRUE AND ahead.id < mine.id
@@ -54,9 +68,10 @@ func reconsider(tx *db.Tx, id int64) error {
 			ON other.target = mine.target AND other.order_key = mine.order_key AND other.held_until > 0 AND other.held_until > $2
 			WHERE mine.write_id = $1 AND other.write_id <> $1
 		)`, id, time.Now()).Scan(&blocked, &heldUntil)
-	if err != nil {
-		return err
-	}
+	return blocked, heldUntil, err
+}
+
+func saveStanding(tx *db.Tx, id int64, blocked bool, heldUntil time.Time) error {
 	return tx.Exec(`
 		UPDATE writes SET blocked = $2, due_at = CASE WHEN due_at > $3 THEN due_at ELSE $3 END
 		WHERE id = $1 AND (blocked <> $2 OR due_at < $3)`, id, blocked, heldUntil)

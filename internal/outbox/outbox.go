@@ -95,7 +95,7 @@ func (o *Outbox) StartWrites() {
 	}
 	o.writing = true
 	for _, c := range o.couriers.All() {
-		c.running.Go(c.feed)
+		c.feed()
 	}
 }
 
@@ -106,8 +106,7 @@ func (o *Outbox) Stop(ctx context.Context) {
 		o.stop()
 		defer context.AfterFunc(ctx, o.abort)()
 		for _, c := range o.couriers.All() {
-			c.running.Wait()
-			c.wire.close()
+			c.close()
 		}
 		close(o.stopped)
 	})

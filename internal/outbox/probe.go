@@ -3,6 +3,7 @@ package outbox
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/waybill/waybill/internal/lane"
 )
@@ -25,18 +26,16 @@ func (c *courier) probeInTurn(ctx context.Context) (_ Outcome, err error) {
 	return c.sendProbe(ctx, ticket), nil
 }
 
-// serveProbes sends the probes that the lane asks for.
-func (s *station) serveProbes() {
-	for {
-		select {
-		case <-s.stopping.Done():
-			return
-		case ticket := <-s.gate.Probes():
-			if c, err := s.awaitToken(s.stopping, ticket); err == nil {
-				c.sendProbe(s.stopping, ticket)
-			}
+// serveProbe sends the probe that the lane has asked for, if it has.
+func (s *station) serveProbe(ctx context.Context) (time.Time, error) {
+	select {
+	case ticket := <-s.gate.Probes():
+		if c, err := s.awaitToken(ctx, ticket); err == nil {
+			c.sendProbe(ctx, ticket)
 		}
+	default:
 	}
+	return time.Time{}, nil
 }
 
 func (c *courier) sendProbe(ctx context.Context, ticket *lane.Ticket) Outcome {

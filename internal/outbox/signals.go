@@ -30,14 +30,14 @@ func (o *Outbox) wake(tx *db.Tx, target string) {
 
 func (o *Outbox) ring(target string) {
 	if c := o.couriers.Get(target); c != nil {
-		c.bell.Ring()
+		c.feeder.Ring()
 	}
 }
 
 func (o *Outbox) hearSignals() {
 	o.db.OnSignal(signalQueued, func(ctx context.Context, target string) error {
 		return o.eachOwned(ctx, target, `EXISTS (SELECT 1 FROM writes WHERE target = name AND state = 'queued')`, func(c *courier) error {
-			c.bell.Ring()
+			c.feeder.Ring()
 			return nil
 		})
 	})

@@ -28,8 +28,10 @@ func (w *Write) columns() []any {
 // lockTarget must come before any change to a target's writes. It keeps each
 // order key's line consistent where transactions run concurrently.
 func lockTarget(tx *db.Tx, target string) error {
-	return tx.Lock("target " + target)
+	return tx.Lock(targetLock(target))
 }
+
+func targetLock(target string) string { return "target " + target }
 
 func loadWrite(r db.Reader, id int64) (*Write, error) {
 	var w Write

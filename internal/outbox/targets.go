@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/waybill/waybill/internal/db"
+	"github.com/waybill/waybill/internal/loop"
 )
 
 // Targets come, change and go while the outbox runs. The caller makes one such
@@ -40,7 +41,7 @@ func (o *Outbox) Put(ctx context.Context, target Target) error {
 	}
 	o.couriers.Put(target.Name, c)
 	if o.writing {
-		c.running.Go(c.feed)
+		c.feed()
 	}
 	return nil
 }
@@ -61,7 +62,7 @@ func (o *Outbox) replace(old *courier, target Target) error {
 	c.latest.Store(c)
 	o.couriers.Put(target.Name, c)
 	c.gate.Adjust(c.laneSettings())
-	c.bell.Ring()
+	c.feeder.Ring()
 	old.wire.close()
 	return nil
 }
@@ -75,7 +76,7 @@ func (c *courier) open(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("recover target %s: %w", c.Name, err)
 	}
-	c.running.Go(c.serveProbes)
+	c.prober.Start(c.stopping, loop.Loop{Pass: c.serveProbe})
 	return nil
 }
 

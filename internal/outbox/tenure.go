@@ -35,8 +35,8 @@ func (o *Outbox) Share(cluster Peers) {
 	o.hearSignals()
 }
 
-// OnTake has a bell rung whenever this process takes a target. Call it before Start.
-func (o *Outbox) OnTake(bell loop.Bell) { o.watchers.takes = append(o.watchers.takes, bell) }
+// OnTake has wake, which must not block, called whenever this process takes a target. Call it before the first Take.
+func (o *Outbox) OnTake(wake func(target string)) { o.watchers.takes = append(o.watchers.takes, wake) }
 
 func (s *station) owned() bool { return s.fence != 0 && s.stopping.Err() == nil }
 
@@ -87,9 +87,9 @@ func (o *Outbox) Take(ctx context.Context, target string) error {
 	o.couriers.Put(target, c)
 	idle.stop()
 	_ = c.followPause(ctx) // one that came just now went to the idle station; if this fails, the sweep finds it
-	c.running.Go(c.feed)
-	for _, bell := range o.watchers.takes {
-		bell.Ring()
+	c.feed()
+	for _, wake := range o.watchers.takes {
+		wake(target)
 	}
 	return nil
 }
@@ -130,8 +130,7 @@ func (o *Outbox) Yield(ctx context.Context, target string) error {
 
 func (c *courier) release(ctx context.Context) error {
 	c.stop()
-	c.running.Wait()
-	c.wire.close()
+	c.close()
 	c.Credentials.AwaitRenewal(ctx) // or two owners would each move the chain on
 	return c.outbox.db.Write(ctx, func(tx *db.Tx) error {
 		tx.Signal(SignalOwners, "")
@@ -161,22 +160,19 @@ func (o *Outbox) Owns(target string) bool {
 	return o.cluster == nil || c != nil && c.owned()
 }
 
-// WhileOwner runs a service for each of this process's tenures of a target, until ctx ends.
-func (o *Outbox) WhileOwner(ctx context.Context, target string, service func(context.Context)) {
-	if o.cluster == nil {
-		service(ctx)
-		return
-	}
-	for c := o.couriers.Get(target); c != nil && ctx.Err() == nil; c = o.couriers.Get(target) {
-		if tenure, done, isOwner := o.AsOwner(ctx, target); isOwner {
-			service(tenure)
-			done()
+// IfOwner makes a loop's pass do nothing unless this process owns a target. Have OnTake wake the loop.
+func (o *Outbox) IfOwner(target string, pass loop.Pass) loop.Pass {
+	return func(ctx context.Context) (time.Time, error) {
+		tenure, done, isOwner := o.AsOwner(ctx, target)
+		defer done()
+		if !isOwner {
+			return time.Time{}, nil
 		}
-		select {
-		case <-ctx.Done():
-		case <-c.stopping.Done():
-			loop.Sleep(ctx, leasePoll) // the next station may not be in place yet
+		next, err := pass(tenure)
+		if tenure.Err() != nil {
+			return time.Time{}, nil
 		}
+		return next, err
 	}
 }
 

@@ -95,6 +95,7 @@ func New(parts Parts) (*Reconciler, error) {
 		r.publish(s)
 	}
 	parts.Runner.Handle(RunKind, r.step)
+	parts.Outbox.OnTake(r.loops.Ring)
 	return r, err
 }
 

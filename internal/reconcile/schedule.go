@@ -35,9 +35,11 @@ func (r *Reconciler) begin(s *watched) {
 	}
 }
 
-func (r *Reconciler) repeat(failure, target string, pass func(context.Context) (time.Time, error)) {
-	service := loop.Loop{Pass: pass, Retry: failurePause, Failed: func(err error) { r.Log.Error(failure, "target", target, "error", err) }}
-	r.loops.Go(target, func(ctx context.Context) { r.Outbox.WhileOwner(ctx, target, service.Run) })
+func (r *Reconciler) repeat(failure, target string, pass loop.Pass) {
+	r.loops.Start(target, loop.Loop{
+		Pass: r.Outbox.IfOwner(target, pass), Retry: failurePause,
+		Failed: func(err error) { r.Log.Error(failure, "target", target, "error", err) },
+	})
 }
 
 // scheduleOnce queues a run if one is due. The time is stored, so a process that

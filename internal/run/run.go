@@ -83,7 +83,7 @@ func New(database *db.DB, out *outbox.Outbox, log *slog.Logger) *Runner {
 		db: database, outbox: out, log: log, steps: map[string]Step{}, bell: loop.NewBell(), stop: func() {},
 		active: map[Series]bool{}, interrupts: map[int64]context.CancelFunc{}, changed: make(chan struct{}),
 	}
-	out.OnTake(r.bell)
+	out.OnTake(func(string) { r.bell.Ring() })
 	database.OnSignal(signalRuns, r.hearRuns)
 	return r
 }

@@ -48,7 +48,11 @@ func (s *server) forward(w http.ResponseWriter, r *http.Request, origin string, 
 		return s.awaitWrite(w, r.WithContext(ctx), receipt.ID, to)
 	}
 	w.Header().Set("Preference-Applied", "respond-async")
-	return s.answerWithWrite(ctx, w, http.StatusAccepted, receipt.ID)
+	if receipt.Replayed {
+		return s.answerWithWrite(ctx, w, http.StatusAccepted, receipt.ID)
+	}
+	answerWith(w, http.StatusAccepted, viewWrite(receipt.Stored, nil))
+	return nil
 }
 
 func (s *server) forwardRead(w http.ResponseWriter, r *http.Request, draft *outbox.Draft, to destination) error {
@@ -134,10 +138,14 @@ func (s *server) answerWithWrite(ctx context.Context, w http.ResponseWriter, sta
 		view = viewRecord(record)
 		view.Request = nil // the caller has just sent it
 	}
+	answerWith(w, status, view)
+	return nil
+}
+
+func answerWith(w http.ResponseWriter, status int, view api.Write) {
 	w.Header().Set(api.HeaderState, view.State)
 	w.Header().Set("Location", writeLocation(view.ID))
 	writeJSON(w, status, view)
-	return nil
 }
 
 func aboutWrite(id int64, problem *api.Problem) *api.Problem {
