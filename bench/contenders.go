@@ -6,10 +6,16 @@ import "strings"
 type tool string
 
 const (
-	waybill    tool = "Waybill"
-	riverQueue tool = "River"
-	bare       tool = "Bare `net/http`"
+	waybill     tool = "Waybill"
+	riverQueue  tool = "River"
+	bare        tool = "Bare `net/http`"
+	adminClient tool = "`@shopify/admin-api-client`"
+	shopifyNode tool = "shopify-api-node"
+	retryable   tool = "go-retryablehttp"
 )
+
+// shopClients are the tools that a program might call a shop with.
+var shopClients = []tool{waybill, adminClient, shopifyNode, retryable}
 
 // server is a tool on a database.
 type server struct {

@@ -108,12 +108,12 @@ func (d *database) cpuTime(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	all, err := procfs.AllProcs()
-	var total time.Duration
+	var used time.Duration
 	for _, p := range all {
 		// One that has ended meanwhile is counted in its parent.
 		if stat, err := p.Stat(); err == nil && (stat.PID == postmaster || stat.PPID == postmaster) {
-			total += cpuTimeOf(stat)
+			used += cpuTimeOf(stat)
 		}
 	}
-	return total, err
+	return used, err
 }

@@ -24,6 +24,9 @@ type work struct {
 }
 
 var works = []work{
+	{"budget", budgetWork},
+	{"faults", faultsWork},
+	{"urgent", urgentWork},
 	{"webhooks", webhooksWork},
 	{"deliver", deliverWork},
 	{"added", addedWork},

@@ -18,6 +18,7 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
 	"github.com/riverqueue/river/rivermigrate"
+	"github.com/riverqueue/river/rivertype"
 )
 
 // River's own benchmark command uses these, in place of defaults that cap its rate.
@@ -64,7 +65,7 @@ func serveRiverOn[Tx any](driver riverdriver.Driver[Tx], destination string) err
 	}
 	if destination != "" {
 		config.FetchCooldown, config.FetchPollInterval = riverFetchCooldown, riverPollInterval
-		// One queue serves all targets, as each further queue is polled by itself.
+		// One queue serves all targets. With a queue for each, River is about half as fast.
 		config.Queues = map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: riverWorkers}}
 		config.Workers = river.NewWorkers()
 		river.AddWorker(config.Workers, &postWorker{
@@ -111,8 +112,25 @@ func (a riverApp[Tx]) takeWrite(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
+	if r.Header.Get("Prefer") == "" {
+		a.awaitJob(w, r, inserted.Job)
+		return
+	}
 	w.WriteHeader(http.StatusAccepted)
 	fmt.Fprintf(w, `{"id":%d}`, inserted.Job.ID)
+}
+
+// awaitJob polls, as no work times River's answer to a waiting caller.
+func (a riverApp[Tx]) awaitJob(w http.ResponseWriter, r *http.Request, job *rivertype.JobRow) {
+	for job.FinalizedAt == nil {
+		time.Sleep(100 * time.Millisecond)
+		var err error
+		if job, err = a.client.JobGet(r.Context(), job.ID); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+	}
+	tell(w, job.State == rivertype.JobStateCompleted)
 }
 
 func (a riverApp[Tx]) takeWebhook(w http.ResponseWriter, r *http.Request) {
@@ -139,14 +157,21 @@ func (p *postWorker) Work(ctx context.Context, job *river.Job[postJob]) error {
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Idempotency-Key", job.Args.Key)
+	if job.Args.Path == graphQLPath {
+		request.Header.Set(shopTokenHeader, shopSecret)
+	} else {
+		request.Header.Set("Idempotency-Key", job.Args.Key)
+	}
 	reply, err := p.client.Do(request)
 	if err != nil {
 		return err
 	}
 	defer reply.Body.Close()
-	if _, err := io.Copy(io.Discard, reply.Body); err != nil || reply.StatusCode == http.StatusOK {
-		return err
-	}
-	return fmt.Errorf("the target answered %s", reply.Status)
+	return refusalIn(reply)
+}
+
+// NextRetry doubles the wait, as Waybill does. River's own waits, of 1, 16 and
+// 81 seconds, would only make a run longer. It keeps its 25 attempts.
+func (*postWorker) NextRetry(job *river.Job[postJob]) time.Time {
+	return time.Now().Add(time.Second << (job.Attempt - 1))
 }

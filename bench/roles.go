@@ -16,9 +16,10 @@ import (
 const roleVariable = "WAYBILL_BENCH_ROLE"
 
 const (
-	roleBare     = "bare"
-	roleRiver    = "river"
-	roleProfiled = "profiled"
+	roleBare      = "bare"
+	roleRiver     = "river"
+	roleRetryable = "retryable"
+	roleProfiled  = "profiled"
 )
 
 func startRole(ctx context.Context, role string, args ...string) (*process, error) {
@@ -41,6 +42,8 @@ func playRole(role string) int {
 		err = serve(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
 	case roleRiver:
 		err = serveRiver(engine(args[0]), args[1], args[2])
+	case roleRetryable:
+		err = serve(newRetryableApp(args[0]))
 	default:
 		err = fmt.Errorf("there is no role %q; unset %s", role, roleVariable)
 	}

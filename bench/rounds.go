@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // stall is how long one measurement may take before it counts as stuck.
@@ -35,6 +37,30 @@ func inTurns[C entrant, R any](ctx context.Context, b *bench, contenders []C, me
 				return nil, err
 			}
 			results[c] = append(results[c], result)
+		}
+	}
+	return results, nil
+}
+
+// sideBySide measures all at once. It suits works that mostly wait.
+func sideBySide[C entrant, R any](ctx context.Context, b *bench, contenders []C, measure measurement[C, R]) (map[C][]R, error) {
+	contenders = matching(b, contenders)
+	results := map[C][]R{}
+	for round := range b.rounds {
+		log.Printf("%s, round %d: %d side by side", b.work, round+1, len(contenders))
+		group, ctx := errgroup.WithContext(ctx)
+		measured := make([]R, len(contenders))
+		for i, c := range contenders {
+			group.Go(func() (err error) {
+				measured[i], err = measure.once(ctx, c, b.seed+uint64(round))
+				return err
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return nil, err
+		}
+		for i, c := range contenders {
+			results[c] = append(results[c], measured[i])
 		}
 	}
 	return results, nil

@@ -24,6 +24,14 @@ func each[T, U any](items []T, pick func(T) U) []U {
 // across takes one figure from each round.
 func across[R any](rounds []R, pick func(R) float64) sample { return each(rounds, pick) }
 
+// total is for faults, of which a median would hide a rare one.
+func total[R any](rounds []R, pick func(R) int) (sum int) {
+	for _, round := range rounds {
+		sum += pick(round)
+	}
+	return sum
+}
+
 func (s sample) median() float64 {
 	if len(s) == 0 {
 		return math.NaN()
@@ -40,13 +48,21 @@ func (s sample) p99() float64 {
 	return slices.Sorted(slices.Values(s))[(99*len(s)+99)/100-1]
 }
 
-// over divides round by round, so that each figure meets the one measured beside it.
+// over and less go round by round, so that each figure meets the one measured beside it.
 func (s sample) over(other sample) sample {
-	ratios := make(sample, min(len(s), len(other)))
-	for i := range ratios {
-		ratios[i] = s[i] / other[i]
+	return s.pair(other, func(a, b float64) float64 { return a / b })
+}
+
+func (s sample) less(other sample) sample {
+	return s.pair(other, func(a, b float64) float64 { return a - b })
+}
+
+func (s sample) pair(other sample, combine func(a, b float64) float64) sample {
+	paired := make(sample, min(len(s), len(other)))
+	for i := range paired {
+		paired[i] = combine(s[i], other[i])
 	}
-	return ratios
+	return paired
 }
 
 // show gives the median, and in brackets the least and the most.
@@ -57,7 +73,11 @@ func (s sample) show(decimals int) string {
 	case 1:
 		return number(s[0], decimals)
 	}
-	return fmt.Sprintf("%s (%s–%s)", number(s.median(), decimals), number(slices.Min(s), decimals), number(slices.Max(s), decimals))
+	to := "–"
+	if slices.Min(s) < 0 {
+		to = " to " // a dash would read as a sign
+	}
+	return fmt.Sprintf("%s (%s%s%s)", number(s.median(), decimals), number(slices.Min(s), decimals), to, number(slices.Max(s), decimals))
 }
 
 func number(x float64, decimals int) string {

@@ -34,6 +34,7 @@ type margin float64
 
 func atLeast(figure, target float64) margin { return margin(figure - target) }
 func atMost(figure, target float64) margin  { return margin(target - figure) }
+func none(faults int) margin                { return margin(-faults) }
 
 // verdict says whether all the parts of a target hold. One miss decides it,
 // and otherwise it is blank until all are measured.

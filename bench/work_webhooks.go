@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"time"
 
 	"github.com/waybill/waybill/sim"
@@ -70,10 +69,10 @@ func (b *bench) flood(ctx context.Context, s server, l load) (flood, error) {
 		return flood{}, err
 	}
 	defer d.close()
-	shop, destination := httptest.NewServer(sim.New(sim.Options{})), newSink(0)
-	defer shop.Close()
+	shop, destination := newShop(sim.Options{}), newSink(0)
+	defer shop.close()
 	defer destination.Close()
-	p, err := b.startReceiver(ctx, s, d, shop.URL, destination.URL)
+	p, err := b.startReceiver(ctx, s, d, shop.server.URL, destination.URL)
 	if err != nil {
 		return flood{}, err
 	}
