@@ -14,24 +14,29 @@ import (
 
 // BenchmarkNodesFeedOneShop has three nodes each take a third of a backlog for one shop.
 func BenchmarkNodesFeedOneShop(b *testing.B) {
-	const seconds = 20
+	const seconds = 40
 	for name, plan := range map[string]sim.Plan{"standard": sim.Standard, "plus": sim.Plus} {
 		b.Run(name, func(b *testing.B) {
 			n := prepareNodes(b, setup{sim: sim.Options{Plan: plan, Latency: 100 * time.Millisecond}}).start(3)
 			n.sim.SetBucket(0)
 			n.all[0].post("/api/v1/targets/shop/pause", "")
-			inParallel(int(plan.BucketSize+plan.RestoreRate*(seconds+15))/10, 12, func(i int) { n.all[i%3].enqueue(http.MethodPost, shopPath, newProduct(i)) })
+			inParallel(int(plan.BucketSize+plan.RestoreRate*(seconds+20))/10, 12, func(i int) { n.all[i%3].enqueue(http.MethodPost, shopPath, newProduct(i)) })
 			n.all[0].post("/api/v1/targets/shop/resume", "")
 			n.until("the first burst is over", func() bool {
 				budgets := n.all[0].target("shop").Budgets
 				return len(budgets) > 0 && budgets[0].Available < plan.RestoreRate && n.sim.Stats().PointsSpent > plan.RestoreRate
 			})
 
-			before, began := n.sim.Stats().PointsSpent, time.Now()
-			for i := 0; time.Since(began) < seconds*time.Second; i++ { // all three go on feeding it, and reading
-				n.all[i%3].enqueue(http.MethodPost, shopPath, newProduct(-i))
-				n.all[i%3].post(shopPath, readShop, "Waybill-Priority", "high")
+			calls := 0
+			feedAndRead := func(period time.Duration) {
+				for began := time.Now(); time.Since(began) < period; calls++ {
+					n.all[calls%3].enqueue(http.MethodPost, shopPath, newProduct(-calls))
+					n.all[calls%3].post(shopPath, readShop, "Waybill-Priority", "high")
+				}
 			}
+			feedAndRead(5 * time.Second) // so that the bucket is as low at the window's start as at its end
+			before, began := n.sim.Stats().PointsSpent, time.Now()
+			feedAndRead(seconds * time.Second)
 			b.ReportMetric(100*(n.sim.Stats().PointsSpent-before)/(plan.RestoreRate*time.Since(began).Seconds()), "%-of-budget")
 			b.ReportMetric(float64(n.sim.Stats().Throttled), "throttles")
 			b.ReportMetric(0, "ns/op")

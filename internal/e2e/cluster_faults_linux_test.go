@@ -61,6 +61,31 @@ func TestBinaryANodeThatHoldsALockIsRemovedFromItsOwnDatabaseOnly(t *testing.T) 
 	equal(t, "its connection to another database", namesake.Ping(t.Context()), nil)
 }
 
+func TestBinaryAFloodForAStuckTargetLeavesTheOthersTheirConnections(t *testing.T) {
+	t.Parallel()
+	const flood = 100 // five times a node's connections
+	n := prepareNodes(t, setup{}).start(1)
+	node, holder := n.all[0], connectAs(t, n.database, "holder")
+	if _, err := holder.Exec(t.Context(), `SELECT pg_advisory_lock(hashtextextended('target shop', 0))`); err != nil {
+		t.Fatal(err)
+	}
+	flooded := make(chan struct{})
+	go func() {
+		defer close(flooded)
+		inParallel(flood, flood, func(i int) { node.enqueue(http.MethodPost, shopPath, newProduct(i)) })
+	}()
+	const waiting = `SELECT COUNT(*) || '' FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`
+	n.until("the flood waits for the lock", func() bool { return n.ask(waiting) != "0" })
+
+	for i := range 20 {
+		expect(t, node.post(erpOrders, order(i)), 201, "done")
+	}
+	equal(t, "connections that the flood holds", n.ask(waiting), "1")
+	holder.Close(t.Context())
+	<-flooded
+	equal(t, "stored of the flood", n.ask(`SELECT COUNT(*) || '' FROM writes WHERE target = 'shop'`), fmt.Sprint(flood))
+}
+
 func TestBinaryATargetsTroubleShowsOnEveryNodeAndOutlastsItsOwner(t *testing.T) {
 	t.Parallel()
 	n := prepareNodes(t, setup{sim: sim.Options{Latency: time.Second}}).start(2)
