@@ -72,7 +72,7 @@ func (e *Engine) PutTarget(ctx context.Context, name string, settings config.Set
 func (e *Engine) ChangeTarget(ctx context.Context, name string, changes config.Settings) error {
 	return e.alter(ctx, name, func(ctx context.Context) error {
 		if e.added.targets[name] == nil {
-			return noSuchTarget(name)
+			return outbox.NoSuchTarget(name)
 		}
 		return e.put(ctx, name, e.added.settings[name].With(changes), true)
 	})
@@ -83,7 +83,7 @@ func (e *Engine) ChangeTarget(ctx context.Context, name string, changes config.S
 func (e *Engine) RemoveTarget(ctx context.Context, name string) error {
 	return e.alter(ctx, name, func(ctx context.Context) error {
 		if e.added.targets[name] == nil {
-			return noSuchTarget(name)
+			return outbox.NoSuchTarget(name)
 		}
 		err := e.remove(ctx, name, func(tx *db.Tx) error {
 			if err := e.Runner.FailAll(tx, name, "its target was removed"); err != nil {
@@ -121,10 +121,6 @@ func (e *Engine) remove(ctx context.Context, name string, store func(*db.Tx) err
 	e.closeTokens(ctx, name)
 	e.Log.Info("removed a target", "target", name)
 	return err
-}
-
-func noSuchTarget(name string) error {
-	return outbox.Refuse(outbox.ErrNotFound, "there is no target %q; `waybill targets list` shows them", name)
 }
 
 // alter makes one change to the targets at a time, and sees it through if its caller leaves.

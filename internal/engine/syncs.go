@@ -27,7 +27,7 @@ func (e *Engine) wireSyncs() {
 func (e *Engine) shop(name string) (shopify.Client, error) {
 	target, found := e.Config().Targets[name]
 	if !found {
-		return shopify.Client{}, outbox.Refuse(outbox.ErrNotFound, "there is no target %q; `waybill targets list` shows them", name)
+		return shopify.Client{}, outbox.NoSuchTarget(name)
 	}
 	if target.Kind != config.Shopify {
 		return shopify.Client{}, outbox.Refuse(outbox.ErrInvalid, "the target %q is not a Shopify shop", name)

@@ -19,14 +19,14 @@ const (
 
 type family struct {
 	kin     int
-	speaker *outbox.Cluster // the first that has an alert; it speaks for those that get none
+	speaker *outbox.Pile // the first that has an alert; it speaks for those that get none
 }
 
 func (s *survey) deadLetters() error {
-	clusters, err := outbox.Clusters(s.Reader)
-	byTarget := map[string][]*outbox.Cluster{}
-	for i, c := range clusters {
-		byTarget[c.Target] = append(byTarget[c.Target], &clusters[i])
+	piles, err := outbox.Piles(s.Reader)
+	byTarget := map[string][]*outbox.Pile{}
+	for i, c := range piles {
+		byTarget[c.Target] = append(byTarget[c.Target], &piles[i])
 	}
 	for _, all := range byTarget {
 		for _, c := range s.fold(all) {
@@ -36,23 +36,23 @@ func (s *survey) deadLetters() error {
 	return err
 }
 
-// fold chooses which of one target's clusters get an alert, and adds the rest to those.
-func (s *survey) fold(all []*outbox.Cluster) (chosen []*outbox.Cluster) {
+// fold chooses which of one target's piles get an alert, and adds the rest to those.
+func (s *survey) fold(all []*outbox.Pile) (chosen []*outbox.Pile) {
 	families := map[string]*family{}
-	familyOf := func(c *outbox.Cluster) *family {
+	familyOf := func(c *outbox.Pile) *family {
 		start, _, _ := strings.Cut(c.Cause, ": ")
 		if families[start] == nil {
 			families[start] = &family{}
 		}
 		return families[start]
 	}
-	choose := func(c *outbox.Cluster) {
+	choose := func(c *outbox.Pile) {
 		if chosen = append(chosen, c); familyOf(c).speaker == nil {
 			familyOf(c).speaker = c
 		}
 	}
 
-	var unannounced []*outbox.Cluster
+	var unannounced []*outbox.Pile
 	for _, c := range all {
 		familyOf(c).kin++
 		if _, alerted := s.alerts[cause{kindDeadLetters, c.Target, c.Cause}]; alerted {
@@ -76,7 +76,7 @@ func (s *survey) fold(all []*outbox.Cluster) (chosen []*outbox.Cluster) {
 	return chosen
 }
 
-func deadLetterTrouble(c *outbox.Cluster) trouble {
+func deadLetterTrouble(c *outbox.Pile) trouble {
 	doubt := ""
 	if c.InDoubt > 0 {
 		doubt = say(", and %d may have taken effect", c.InDoubt)

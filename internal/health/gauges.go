@@ -107,9 +107,9 @@ func (s scrape) writes() error {
 	s.setEach(queuedGauge, length)
 	s.setEach(queueAgeGauge, age)
 
-	clusters, err := outbox.Clusters(s.Reader)
+	piles, err := outbox.Piles(s.Reader)
 	failed, inDoubt := map[string]float64{}, map[string]float64{}
-	for _, c := range clusters {
+	for _, c := range piles {
 		failed[c.Target] += float64(c.Count - c.InDoubt)
 		inDoubt[c.Target] += float64(c.InDoubt)
 	}

@@ -58,6 +58,7 @@ type Event struct {
 	runID   int64
 	forced  bool // it is to be delivered even if a once route already has
 	webhook shopify.Webhook
+	terms   []string
 }
 
 // Delivery is what one route made of one event.

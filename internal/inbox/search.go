@@ -7,11 +7,19 @@ import (
 	"github.com/waybill/waybill/internal/term"
 )
 
+// searchTerms are worked out once, and where possible before the transaction, to keep that short.
+func (e *Event) searchTerms() []string {
+	if e.terms == nil {
+		e.terms = term.In(e.webhook.Body, e.WebhookID, e.EventID, e.Resource, e.Line)
+	}
+	return e.terms
+}
+
 // index makes an event searchable. A duplicate is found through its original, but for its own id.
 func index(tx *db.Tx, e *Event) error {
-	terms := term.In(nil, e.WebhookID)
-	if e.DuplicateOf == 0 {
-		terms = term.In(e.webhook.Body, e.WebhookID, e.EventID, e.Resource, e.Line)
+	terms := e.searchTerms()
+	if e.DuplicateOf != 0 {
+		terms = term.In(nil, e.WebhookID)
 	}
 	return tx.Attach("event_terms (event_id, term)", e.ID, terms)
 }

@@ -69,13 +69,29 @@ func (c *courier) claim(tx *db.Tx) error {
 	return c.checkFence(tx, "")
 }
 
-// begin commits a write as sending. From then on a crash leaves its outcome unknown.
-func (c *courier) begin(ctx context.Context, id int64) (w *Write, plan Plan, err error) {
-	began := false
-	err = c.transact(ctx, func(tx *db.Tx) error {
-		if w, err = loadWrite(tx.Reader, id); err != nil {
+// transactOn is transact for one write, which it reads in the same query as the fence.
+func (c *courier) transactOn(ctx context.Context, id int64, change func(*db.Tx, *Write) error) error {
+	return c.outbox.db.WriteInLine(ctx, targetLock(c.Name), func(tx *db.Tx) error {
+		var w Write
+		var fence int64
+		err := lockTarget(tx, c.Name)
+		if err == nil {
+			err = tx.Query(`SELECT `+writeColumns+`, (SELECT fence FROM targets WHERE name = target) FROM writes WHERE id = $1`, id).
+				Scan(append(w.columns(), &fence)...)
+		}
+		if err == nil {
+			err = c.verifyFence(fence)
+		}
+		if err != nil {
 			return err
 		}
+		return change(tx, &w)
+	})
+}
+
+// begin commits a write as sending. From then on a crash leaves its outcome unknown.
+func (c *courier) begin(ctx context.Context, id int64) (began *Write, plan Plan, err error) {
+	err = c.transactOn(ctx, id, func(tx *db.Tx, w *Write) error {
 		now := time.Now()
 		if w.State != Queued || w.blocked || w.queue() == "" || w.DueAt.After(now) || !w.expiresAt.After(now) {
 			return errNotReady
@@ -83,14 +99,14 @@ func (c *courier) begin(ctx context.Context, id int64) (w *Write, plan Plan, err
 		if plan, err = loadPlan(tx.Reader, id); err != nil {
 			return err
 		}
-		began = true
+		began = w
 		return c.markSending(tx, w, now)
 	})
-	if err != nil && began {
+	if err != nil && began != nil {
 		// A commit can fail and yet be stored, which would strand the write as sending.
-		c.record(w, plan, result{Outcome: Outcome{Verdict: Unsent, Reason: "the database failed before it was sent"}, excused: true})
+		c.record(began, plan, result{Outcome: Outcome{Verdict: Unsent, Reason: "the database failed before it was sent"}, excused: true})
 	}
-	return w, plan, err
+	return began, plan, err
 }
 
 func (c *courier) markSending(tx *db.Tx, w *Write, now time.Time) error {
@@ -106,10 +122,9 @@ func (c *courier) markSending(tx *db.Tx, w *Write, now time.Time) error {
 // keeps trying for as long as the process lives.
 func (c *courier) record(sent *Write, plan Plan, r result) {
 	for {
-		err := c.transact(context.Background(), func(tx *db.Tx) error {
-			w, err := loadWrite(tx.Reader, sent.ID)
-			if err != nil || w.State != Sending || w.Attempts != sent.Attempts {
-				return err
+		err := c.transactOn(context.Background(), sent.ID, func(tx *db.Tx, w *Write) error {
+			if w.State != Sending || w.Attempts != sent.Attempts {
+				return nil
 			}
 			return c.conclude(tx, w, plan, r)
 		})

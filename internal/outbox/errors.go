@@ -30,6 +30,11 @@ func Refuse(kind error, format string, args ...any) *Error {
 	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
+// NoSuchTarget is the refusal of an unknown name.
+func NoSuchTarget(name string) error {
+	return Refuse(ErrNotFound, "there is no target %q; `waybill targets list` shows them", name)
+}
+
 func (e *Error) about(id int64) *Error {
 	e.WriteID = id
 	return e

@@ -103,8 +103,8 @@ func (c *courier) topUp(r db.Reader, queue string, now time.Time) error {
 	if c.gate.Status().Down {
 		order = "attempts, id" // or bad writes could fill the window, and no good one would be tried
 	}
-	// SQLite plans a statement again for each LIMIT that comes as a parameter.
-	heads, err := db.All(r.Query(`SELECT id, priority, safety, attempts, checking, demand`+readyForTarget+`AND queue = $2 AND due_at <= $3
+	// SQLite would plan this anew each time for a bare parameter as the limit, or in a partial index's condition.
+	heads, err := db.All(r.Query(`SELECT id, priority, safety, attempts, checking, demand`+readyForTarget+`AND queue = CAST($2 AS TEXT) AND due_at <= $3
 		ORDER BY `+order+` LIMIT `+strconv.Itoa(size), c.Name, queue, now), (*head).columns)
 	if err != nil {
 		return err

@@ -119,5 +119,5 @@ func (o *Outbox) courier(target string) (*courier, error) {
 	if c := o.couriers.Get(target); c != nil {
 		return c, nil
 	}
-	return nil, Refuse(ErrNotFound, "there is no target %q; `waybill targets list` shows them", target)
+	return nil, NoSuchTarget(target)
 }

@@ -25,11 +25,8 @@ func (o *Outbox) Read(ctx context.Context, d *Draft) (Outcome, error) {
 }
 
 func (o *Outbox) readAtOwner(ctx context.Context, d *Draft) (Outcome, error) {
-	if o.cluster == nil {
-		return d.courier.read(ctx, d)
-	}
 	w := d.write
-	answer, err := o.ask(ctx, Question{Target: w.Target, Read: &Submission{
+	answer, err := o.ask(ctx, Question{Target: w.Target, draft: d, Read: &Submission{
 		Target: w.Target, Request: d.request, Priority: w.Priority, Origin: w.Origin, Traceparent: w.Traceparent, Patient: d.patient,
 	}})
 	return answer.Outcome, err

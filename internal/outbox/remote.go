@@ -27,6 +27,8 @@ type Question struct {
 	Read         *Submission `json:"read,omitempty"`
 	Probe        bool        `json:"probe,omitempty"`
 	RefreshToken string      `json:"refresh_token,omitempty"` // to go on from
+
+	draft *Draft // of the read, in the process that prepared it
 }
 
 // Answer has the outcome of a read or a probe. To any other question it has the
@@ -61,8 +63,11 @@ func (o *Outbox) Answer(ctx context.Context, q Question) (Answer, error) {
 func (c *courier) answer(ctx context.Context, q Question) (a Answer, err error) {
 	switch {
 	case q.Read != nil:
-		var d *Draft
-		if d, err = c.outbox.Prepare(*q.Read); err == nil && !d.IsRead() {
+		d := q.draft
+		if d == nil {
+			d, err = c.outbox.Prepare(*q.Read)
+		}
+		if err == nil && !d.IsRead() {
 			err = Refuse(ErrInvalid, "the nodes disagree on whether this is a read; give them the same config")
 		}
 		if err == nil {

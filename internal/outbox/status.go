@@ -118,7 +118,7 @@ func (o *Outbox) StatusOf(ctx context.Context, target string) (TargetStatus, err
 	if _, err := o.courier(target); err != nil {
 		return status, err
 	}
-	for _, state := range []State{Queued, Sending, Done, Failed, InDoubt, Cancelled} {
+	for _, state := range States {
 		var count int
 		if err := o.db.Read(ctx).Query(`SELECT COUNT(*) FROM writes WHERE state = $1 AND target = $2`, state, target).Scan(&count); err != nil {
 			return status, err

@@ -9,12 +9,13 @@ import (
 	"github.com/waybill/waybill/internal/db"
 )
 
-const selectWrites = `
-	SELECT id, target, key, key_minted, origin, traceparent, priority, order_key, accepted_at,
+const selectWrites = `SELECT ` + writeColumns + ` FROM writes `
+
+const writeColumns = `
+	       id, target, key, key_minted, origin, traceparent, priority, order_key, accepted_at,
 	       operation, subject, safety, demand, state, reason, request_id, fence, attempts, failures,
 	       key_renewals, ambiguous, forgotten, refused, checking, blocked, blocking, erase, waiter,
-	       key_sent_at, settles_at, due_at, expires_at, ended_at, batch
-	FROM writes `
+	       key_sent_at, settles_at, due_at, expires_at, ended_at, batch`
 
 func (w *Write) columns() []any {
 	return []any{

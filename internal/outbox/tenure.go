@@ -184,6 +184,10 @@ func (c *courier) checkFence(tx *db.Tx, locking string) error {
 	if err := tx.Query(`SELECT fence FROM targets WHERE name = $1`+locking, c.Name).Scan(&fence); err != nil {
 		return err
 	}
+	return c.verifyFence(fence)
+}
+
+func (c *courier) verifyFence(fence int64) error {
 	if fence == c.fence && fence != 0 {
 		return nil
 	}

@@ -22,20 +22,20 @@ func CountDeadLetters(r db.Reader) (d DeadLetters, err error) {
 	return d, err
 }
 
-// Cluster is the dead letters of one target that have one cause, whatever their operation.
-type Cluster struct {
+// Pile is the dead letters of one target that have one cause, whatever their operation.
+type Pile struct {
 	Target, Cause  string
 	Count, InDoubt int
 	Example        int64     // the oldest
 	Latest         time.Time // when the last of them ended
 }
 
-// Clusters returns them all, the oldest first.
-func Clusters(r db.Reader) ([]Cluster, error) {
+// Piles returns them all, the oldest first.
+func Piles(r db.Reader) ([]Pile, error) {
 	return db.All(r.Query(`
 		SELECT target, cause, COUNT(*), COUNT(*) FILTER (WHERE state = 'in_doubt'), MIN(id), MAX(ended_at)
 		FROM writes WHERE cause <> '' GROUP BY target, cause ORDER BY 5`),
-		func(c *Cluster) []any { return []any{&c.Target, &c.Cause, &c.Count, &c.InDoubt, &c.Example, &c.Latest} })
+		func(c *Pile) []any { return []any{&c.Target, &c.Cause, &c.Count, &c.InDoubt, &c.Example, &c.Latest} })
 }
 
 // Queue is the writes that one target has yet to be sent.
