@@ -35,6 +35,7 @@ archives:
       - docs
       - examples/orders-to-erp
       - examples/prometheus-rules.yml
+      - examples/sync
 
 checksum:
   name_template: checksums.txt

@@ -1,13 +1,24 @@
 #!/usr/bin/env bash
-# Runs waybill.toml against the simulator. Needs Go (or waybill in $WAYBILL) and curl.
+# Runs waybill.toml against the simulator. Needs curl, and Go unless $WAYBILL names a binary.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 work=$(mktemp -d)
 export SIM_PORT=${SIM_PORT:-8480} WAYBILL_PORT=${WAYBILL_PORT:-8470}
-trap 'kill $(jobs -p) 2>/dev/null; wait; rm -rf "$work"' EXIT
+trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$work"' EXIT
 
-waybill=${WAYBILL:-$work/waybill}
-[ -x "$waybill" ] || (cd "$here/../.." && go build -o "$waybill" ./cmd/waybill)
+for port in "$SIM_PORT" "$WAYBILL_PORT"; do
+  if (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; then
+    echo "Port $port is in use. Stop what is on it, or set SIM_PORT and WAYBILL_PORT to free ones." >&2
+    exit 1
+  fi
+done
+
+top=$(cd "$here/../.." && pwd)
+waybill=${WAYBILL:-$top/waybill} # as in a release archive
+if [ -z "${WAYBILL:-}" ] && [ -f "$top/go.mod" ]; then
+  waybill=$work/waybill
+  go build -C "$top" -o "$waybill" ./cmd/waybill
+fi
 cp "$here/waybill.toml" "$work" && cd "$work"
 
 say() { printf '\n== %s\n' "$*"; }
