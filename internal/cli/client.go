@@ -11,10 +11,13 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/outbox"
 )
+
+var errInterrupted = errors.New("interrupted")
 
 // client is the only way that a command reaches Waybill, so that it shares a
 // running server's lanes and budget.
@@ -22,8 +25,9 @@ type client struct {
 	base      string
 	token     string
 	transport *http.Transport
-	// configDigest is empty under --url, and once the user has been told that the server's differs.
+	// configDigest is empty under --url.
 	configDigest string
+	configNotice sync.Once
 	// alone means that no server is running, so work stops when the command ends.
 	alone bool
 	close func() error
@@ -68,12 +72,15 @@ func (c *client) stream(ctx context.Context, method, path string, header http.He
 		request.Header.Set(api.HeaderConfig, c.configDigest)
 	}
 	response, err := c.transport.RoundTrip(request)
-	if err != nil {
+	if err != nil && ctx.Err() != nil {
+		return nil, errInterrupted
+	} else if err != nil {
 		return nil, fmt.Errorf("no reply from Waybill at %s: %w", c.base, err)
 	}
 	if response.Header.Get(api.HeaderConfig) == api.ConfigDiffers {
-		fmt.Fprintln(os.Stderr, "The running server was started with another version of the config; restart it to apply your changes.")
-		c.configDigest = ""
+		c.configNotice.Do(func() {
+			fmt.Fprintln(os.Stderr, "The running server was started with another version of the config; restart it to apply your changes.")
+		})
 	}
 	if response.Header.Get("Content-Type") != api.ProblemType {
 		return response, nil

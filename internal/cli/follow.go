@@ -27,9 +27,9 @@ func (c *client) follow(ctx context.Context, eventIDs []string) (dead int, err e
 	deadline := time.Now().Add(followPatience)
 	for len(eventIDs) > 0 {
 		var unfinished []string
-		moving := false
+		moving, isPaused := false, c.pauses(ctx)
 		for _, id := range eventIDs {
-			state, err := c.progressOf(ctx, id)
+			state, err := c.progressOf(ctx, id, isPaused)
 			if err != nil {
 				return dead, err
 			}
@@ -43,7 +43,7 @@ func (c *client) follow(ctx context.Context, eventIDs []string) (dead int, err e
 		if eventIDs = unfinished; progressed {
 			deadline = time.Now().Add(followPatience)
 		} else if !moving && c.isRouted(ctx) || time.Now().After(deadline) {
-			fmt.Fprintf(os.Stderr, "%s not delivered yet; `waybill serve` goes on with that.\n", english.Count(len(eventIDs), "event"))
+			fmt.Fprintf(os.Stderr, "%s not delivered yet; `waybill status` shows what holds that up, and `waybill serve` goes on with it.\n", english.Count(len(eventIDs), "event"))
 			break
 		}
 		loop.Sleep(ctx, followPoll)
@@ -51,13 +51,25 @@ func (c *client) follow(ctx context.Context, eventIDs []string) (dead int, err e
 	return dead, nil
 }
 
+// pauses asks once about each target, however many writes it has.
+func (c *client) pauses(ctx context.Context) (isPaused func(target string) bool) {
+	health := map[string]string{}
+	return func(name string) bool {
+		if _, asked := health[name]; !asked {
+			target, _ := c.target(ctx, name) // if that fails, the wait only takes its full patience
+			health[name] = target.Health
+		}
+		return health[name] == string(outbox.Paused)
+	}
+}
+
 type eventProgress struct {
 	moving  bool // it is being routed or sent
-	waiting bool // for a parent
+	waiting bool // for a parent, or for a pause to end
 	dead    int
 }
 
-func (c *client) progressOf(ctx context.Context, eventID string) (p eventProgress, err error) {
+func (c *client) progressOf(ctx context.Context, eventID string, isPaused func(target string) bool) (p eventProgress, err error) {
 	e, err := call[api.Event](ctx, c, http.MethodGet, "/events/"+eventID, nil)
 	if err != nil {
 		return p, err
@@ -71,8 +83,13 @@ func (c *client) progressOf(ctx context.Context, eventID string) (p eventProgres
 		if err != nil {
 			return p, err
 		}
-		if p.moving = p.moving || !outbox.State(w.State).Ended(); outbox.State(w.State).Dead() {
+		switch state := outbox.State(w.State); {
+		case state.Dead():
 			p.dead++
+		case state == outbox.Queued && isPaused(w.Target):
+			p.waiting = true
+		case !state.Ended():
+			p.moving = true
 		}
 	}
 	return p, nil

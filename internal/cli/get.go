@@ -26,6 +26,7 @@ func (a *app) get() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			defer c.explainWait(ctx, args[0])()
 			fetch := func(path string) (reply, error) {
 				return c.do(ctx, http.MethodGet, gatewayPath(args[0], path), header, nil)
 			}

@@ -59,6 +59,7 @@ func fetchRun(ctx context.Context, c *client, id string) (report runReport, err 
 
 // followReconciliation waits for a run, and for its repairs.
 func (a *app) followReconciliation(ctx context.Context, c *client, started api.Run) (err error) {
+	defer c.explainWait(ctx, started.Target)()
 	for id := started.ID; err == nil && started.State == string(run.Running); {
 		started, err = call[api.Run](ctx, c, http.MethodGet, "/runs/"+id+"?wait=60", nil)
 	}

@@ -40,7 +40,11 @@ func (a *app) send() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			defer c.explainWait(ctx, args[0])()
 			r, err := c.do(ctx, request.Method, gatewayPath(args[0], request.Path), request.Header, request.Body)
+			if errors.Is(err, errInterrupted) {
+				return fmt.Errorf("%w; a write may be stored and still go, so look at `waybill writes list` before you send it anew", err)
+			}
 			if r.header.Get(api.HeaderID) == "" {
 				return a.printRead(r, err)
 			}

@@ -71,6 +71,7 @@ func (c *client) askConsent(ctx context.Context, r api.Run) (api.Run, error) {
 
 // watch returns a run once it has stopped. On a terminal it shows progress meanwhile.
 func (c *client) watch(ctx context.Context, r api.Run) (api.Run, error) {
+	defer c.explainWait(ctx, r.Target)()
 	wait, show := "60", func(*api.Sync) {}
 	if isTerminal(os.Stderr) {
 		p := &progress{}
@@ -80,9 +81,6 @@ func (c *client) watch(ctx context.Context, r api.Run) (api.Run, error) {
 	for r.State == string(run.Running) {
 		show(r.Sync)
 		next, err := call[api.Run](ctx, c, http.MethodGet, "/runs/"+r.ID+"?wait="+wait, nil)
-		if err != nil && ctx.Err() != nil {
-			err = errors.New("interrupted")
-		}
 		if err != nil {
 			return r, fmt.Errorf("%w; run %s is not finished: it goes on with the next sync or `waybill runs resume %[2]s`, unless `waybill runs cancel %[2]s` ends it", err, r.ID)
 		}
