@@ -13,7 +13,8 @@ import (
 	"github.com/waybill/waybill/internal/outbox"
 )
 
-const fillBatch = 10_000
+// fillBatch is modest, as SQLite walks the whole journal of a savepoint after each statement in it.
+const fillBatch = 250
 
 // fill queues orders with the outbox's own code, so that the rows are those
 // that the gateway would write. Only its transactions are larger.
