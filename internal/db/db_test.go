@@ -90,6 +90,34 @@ func insertAndPerhapsFail(tx *db.Tx, n int) error {
 	return err
 }
 
+func TestLinesThatShareRowsDoNotDeadlock(t *testing.T) {
+	const rows = 20
+	d := open(t, testenv.Postgres(t))
+	defer d.Close()
+	exec(t, d, `CREATE TABLE shared AS SELECT id, 0 AS visits FROM generate_series(0, 19) id`)
+	var writers sync.WaitGroup
+	for n := range 10 * rows {
+		line, id := "up", n/2%rows
+		if n%2 == 1 {
+			line, id = "down", rows-1-id
+		}
+		writers.Go(func() {
+			err := d.WriteInLine(t.Context(), line, func(tx *db.Tx) error {
+				tx.EndGroup()
+				return tx.Query(`UPDATE shared SET visits = visits + 1 WHERE id = $1 RETURNING id`, id).Scan(new(int))
+			})
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	writers.Wait()
+	var fewest int
+	if err := d.Read(t.Context()).Query(`SELECT MIN(visits) FROM shared`).Scan(&fewest); err != nil || fewest != 10 {
+		t.Errorf("the fewest visits were %d: %v", fewest, err)
+	}
+}
+
 func TestAStatementKeepsTheArgumentsThatItWasGiven(t *testing.T) {
 	testenv.EachDatabase(t, func(t *testing.T, location string) {
 		d := open(t, location)

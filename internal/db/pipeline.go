@@ -2,6 +2,7 @@ package db
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
@@ -20,9 +21,10 @@ const (
 // pipeline is the executor of a PostgreSQL transaction. It holds back the statements
 // that return no rows, to go in one round trip with the next query or the commit.
 type pipeline struct {
-	conn *pgx.Conn
-	held pgx.Batch
-	size int
+	conn  *pgx.Conn
+	held  pgx.Batch
+	size  int
+	saved bool // a savepoint has been set
 	// failure is kept, as the transaction can then do nothing but go back.
 	failure error
 }
@@ -61,20 +63,29 @@ func (p *pipeline) flush(ctx context.Context) error {
 	return p.failure
 }
 
-// undoable runs one change of a group. It returns the change's own error once that
-// is undone, and keeps as the failure any that the transaction cannot survive.
-func (p *pipeline) undoable(ctx context.Context, change func() error) error {
+func (p *pipeline) begin() { p.held.Queue("BEGIN ISOLATION LEVEL READ COMMITTED") }
+
+// savepoint starts a change that is not the transaction's first.
+func (p *pipeline) savepoint() {
 	p.held.Queue("SAVEPOINT change")
-	err := change()
-	if err == nil {
-		p.held.Queue("RELEASE change")
+	p.saved = true
+}
+
+// keepOrUndo ends one change of several, given its error. It returns that or a held statement's
+// once the change is undone, and keeps as the failure any that the transaction cannot survive.
+func (p *pipeline) keepOrUndo(ctx context.Context, err error) error {
+	undo := "ROLLBACK AND CHAIN"
+	if p.saved {
+		if undo = "ROLLBACK TO change; RELEASE change"; err == nil {
+			p.held.Queue("RELEASE change")
+		}
 	}
 	// Nothing may stay held, or the next change would get the blame for it.
-	if failure := classify(p.flush(ctx)); err == nil {
-		err = failure
-	}
-	if err != nil {
-		_, p.failure = p.conn.Exec(ctx, "ROLLBACK TO change; RELEASE change")
+	failure := p.flush(ctx)
+	if err = cmp.Or(err, classify(failure)); err != nil {
+		if _, p.failure = p.conn.Exec(ctx, undo); p.failure != nil {
+			p.failure = errors.Join(p.failure, failure)
+		}
 	}
 	return err
 }

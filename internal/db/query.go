@@ -69,6 +69,7 @@ func Column[T any](q Query) ([]T, error) {
 type Tx struct {
 	Reader
 	concurrent bool
+	last       bool // of its group
 	committed  []func()
 	signals    *signals
 }
@@ -80,13 +81,17 @@ func (tx *Tx) Exec(text string, args ...any) error {
 }
 
 // Lock makes transactions that lock the same name run one after another.
-// On SQLite all transactions already do.
+// On SQLite all transactions already do. As with Exec, the wait may come only with the next query.
 func (tx *Tx) Lock(name string) error {
 	if !tx.concurrent {
 		return nil
 	}
 	return tx.Exec(`SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, name)
 }
+
+// EndGroup lets no other transaction follow this one into its commit. It is for one that has changed
+// rows outside its line's lock, as two groups could otherwise take such rows in opposite orders.
+func (tx *Tx) EndGroup() { tx.last = true }
 
 // OnCommit arranges for notify to run once the transaction is on disk, and
 // never if it is rolled back.

@@ -185,7 +185,7 @@ func (h *handler) pass(ctx context.Context) (next time.Time, err error) {
 type guardKey struct{}
 
 // Guarded returns a context whose transactions commit only if guard then passes.
-// It is the last thing that each does, so it adds nothing to the order of locks.
+// It is the last thing that each does, so each has its other locks by then.
 func Guarded(ctx context.Context, guard func(*Tx) error) context.Context {
 	return context.WithValue(ctx, guardKey{}, guard)
 }

@@ -12,6 +12,8 @@ const (
 	transactionLimit = 30 * time.Second
 	// postgresGroup stays under the 64 savepoints that PostgreSQL tracks in memory for a session.
 	postgresGroup = 48
+	// groupTime is how long a group takes in more, and so keeps its lock from other lines.
+	groupTime = 100 * time.Millisecond
 	// abreast is how many connections the transactions of one WriteAbreast name may hold.
 	abreast = 3
 )
@@ -55,7 +57,7 @@ func (s *postgresStore) line(name string, grouped bool) line {
 	return l.(line)
 }
 
-// lead commits a write, with those that are waiting by the time that it has a connection.
+// lead commits a write, and any that it can take along.
 func (s *postgresStore) lead(first *pendingWrite, waiting <-chan *pendingWrite) {
 	g, err := group{first}, first.ctx.Err()
 	defer func() { g.end(err) }()
@@ -69,22 +71,35 @@ func (s *postgresStore) lead(first *pendingWrite, waiting <-chan *pendingWrite) 
 		return
 	}
 	defer conn.Close()
-	g, err = g.gather(waiting, postgresGroup), errPanicked // until the call returns
-	err = conn.Raw(func(driver any) error { return s.commit(ctx, &pipeline{conn: driver.(*stdlib.Conn).Conn()}, g) })
+	err = errPanicked // until the call returns
+	err = conn.Raw(func(driver any) error {
+		p := &pipeline{conn: driver.(*stdlib.Conn).Conn()}
+		defer p.rollBack(ctx)
+		return s.commit(ctx, p, &g, waiting)
+	})
 }
 
-func (s *postgresStore) commit(ctx context.Context, p *pipeline, g group) error {
-	defer p.rollBack(ctx)
-	p.held.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
-	for _, w := range g {
+// commit runs a group's one write, and after each adds the next that is waiting.
+func (s *postgresStore) commit(ctx context.Context, p *pipeline, g *group, waiting <-chan *pendingWrite) error {
+	p.begin()
+	var closesAt time.Time
+	for i := 0; i < len(*g) && p.failure == nil; i++ {
+		w := (*g)[i]
 		w.tx = Tx{Reader: Reader{ctx: ctx, executor: p}, concurrent: true, signals: s.signals}
-		if len(g) > 1 {
-			w.err = p.undoable(ctx, w.runGuarded)
-		} else if err := w.runGuarded(); err != nil {
-			return err
+		if i > 0 {
+			p.savepoint()
 		}
-		if p.failure != nil {
-			break
+		if w.err = w.runGuarded(); i == 0 {
+			closesAt = time.Now().Add(groupTime) // the wait for the lock is over
+		}
+		// After a deadlock, the locks that the group still holds would cause the next.
+		if !w.tx.last && !errors.Is(w.err, ErrAway) && time.Now().Before(closesAt) {
+			*g = g.gather(waiting, min(i+2, postgresGroup))
+		}
+		if len(*g) > 1 {
+			w.err = p.keepOrUndo(ctx, w.err)
+		} else if w.err != nil {
+			return w.err
 		}
 	}
 	return p.commit(ctx)

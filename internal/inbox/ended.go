@@ -76,6 +76,7 @@ func (r *route) arrive(tx *db.Tx, resource string, m mark, value json.RawMessage
 		RETURNING id`, r.From, resource, atOnce))
 	if len(woken) > 0 {
 		r.shop.wake(tx)
+		tx.EndGroup() // the same events may wait for a write to another target
 	}
 	return err
 }

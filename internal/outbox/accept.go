@@ -105,7 +105,7 @@ func (o *Outbox) Accept(ctx context.Context, d *Draft) (receipt Receipt, err err
 	if o.Stopping() {
 		return receipt, Refuse(ErrUnavailable, "Waybill is shutting down and has stored nothing; send the request again")
 	}
-	err = o.db.WriteInLine(ctx, targetLock(d.write.Target), func(tx *db.Tx) error {
+	err = o.db.WriteInLine(ctx, "accept "+d.write.Target, func(tx *db.Tx) error {
 		if receipt, err = o.Enqueue(tx, d); err != nil || receipt.Replayed || strings.HasPrefix(d.write.Key, ReservedPrefix) {
 			return err
 		}

@@ -54,7 +54,7 @@ func (s *station) attempt(id int64, ticket *lane.Ticket) {
 
 // transact changes the target's writes, provided that this process still holds its fence.
 func (c *courier) transact(ctx context.Context, change func(*db.Tx) error) error {
-	return c.outbox.db.WriteInLine(ctx, targetLock(c.Name), func(tx *db.Tx) error {
+	return c.outbox.db.WriteInLine(ctx, progressOf(c.Name), func(tx *db.Tx) error {
 		if err := c.claim(tx); err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func (c *courier) claim(tx *db.Tx) error {
 
 // transactOn is transact for one write, which it reads in the same query as the fence.
 func (c *courier) transactOn(ctx context.Context, id int64, change func(*db.Tx, *Write) error) error {
-	return c.outbox.db.WriteInLine(ctx, targetLock(c.Name), func(tx *db.Tx) error {
+	return c.outbox.db.WriteInLine(ctx, progressOf(c.Name), func(tx *db.Tx) error {
 		var w Write
 		var fence int64
 		err := lockTarget(tx, c.Name)

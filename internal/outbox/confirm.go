@@ -20,7 +20,7 @@ func (o *Outbox) confirm(ctx context.Context, d *Draft, receipt Receipt, failure
 	defer cancel()
 	defer context.AfterFunc(o.stopping, cancel)()
 	for target := d.write.Target; ; {
-		err := o.db.WriteInLine(ctx, targetLock(target), func(tx *db.Tx) error {
+		err := o.db.WriteInLine(ctx, progressOf(target), func(tx *db.Tx) error {
 			if err := lockTarget(tx, target); err != nil { // so that commit is over, one way or the other
 				return err
 			}

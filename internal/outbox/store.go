@@ -29,10 +29,11 @@ func (w *Write) columns() []any {
 // lockTarget must come before any change to a target's writes. It keeps each
 // order key's line consistent where transactions run concurrently.
 func lockTarget(tx *db.Tx, target string) error {
-	return tx.Lock(targetLock(target))
+	return tx.Lock("target " + target)
 }
 
-func targetLock(target string) string { return "target " + target }
+// progressOf names the line of changes to stored writes. New ones have their own, so that a flood cannot hold these up.
+func progressOf(target string) string { return "progress " + target }
 
 func loadWrite(r db.Reader, id int64) (*Write, error) {
 	var w Write

@@ -118,7 +118,7 @@ func (o *Outbox) change(ctx context.Context, id int64, edit func(*db.Tx, *Write)
 	if w, err = loadWrite(o.db.Read(ctx), id); err != nil {
 		return nil, err
 	}
-	err = o.db.WriteInLine(ctx, targetLock(w.Target), func(tx *db.Tx) error {
+	err = o.db.WriteInLine(ctx, progressOf(w.Target), func(tx *db.Tx) error {
 		if err := lockTarget(tx, w.Target); err != nil {
 			return err
 		}
