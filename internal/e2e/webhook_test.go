@@ -213,6 +213,9 @@ func TestARedactionIsRoutedAndThenErases(t *testing.T) {
 			equal(r, "a replay", r.post("/api/v1/events/"+first.ID+"/replay", "").status, 409)
 			equal(r, "the order is still known", results(r.hear("orders/create", `{"id":1}`)), "no_route: orders skipped")
 
+			for id := range 120 { // more than one transaction's worth
+				r.hear("customers/update", personal(100+id, ""))
+			}
 			r.hear("shop/redact", `{"shop_id":1,"shop_domain":"`+shopDomain+`"}`)
 			equal(r, "both were passed on", len(r.applied("/redactions")), 2)
 			equal(r, "anything left of the shop", strings.Contains(stored(), "example.com"), false)

@@ -36,7 +36,7 @@ func (in *Inbox) commit(ctx context.Context, s *shop, e *Event, decisions []*dec
 		if err := in.closeEvent(tx, e, isRetry); err != nil {
 			return err
 		}
-		return redact(tx, e)
+		return eraseHandled(tx, e)
 	})
 }
 

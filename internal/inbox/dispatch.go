@@ -73,6 +73,9 @@ func (in *Inbox) dispatchOnce(ctx context.Context, s *shop) (next time.Time, err
 func (in *Inbox) handle(ctx context.Context, s *shop, id int64) error {
 	for {
 		e, deliveries, err := in.openEvent(ctx, s, id)
+		if err == nil {
+			err = in.redact(ctx, s, e)
+		}
 		if err != nil {
 			return err
 		}

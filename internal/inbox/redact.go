@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"context"
 	"slices"
 
 	"github.com/waybill/waybill/internal/db"
@@ -8,31 +9,64 @@ import (
 	"github.com/waybill/waybill/internal/shopify"
 )
 
-// redact erases what a handled event demands, and the event itself if that has
-// been demanded. Ids, times and marks stay, so that nothing is sent twice.
-func redact(tx *db.Tx, e *Event) error {
-	demand := e.webhook.Redaction()
-	if demand == nil || e.Source != Webhook {
-		return eraseIfFinished(tx, e.ID)
+const erasedAtOnce = 50
+
+func (e *Event) demand() *shopify.Redaction {
+	if e.Source != Webhook {
+		return nil
 	}
-	events, writes, err := covered(tx.Reader, e.Target, demand)
+	return e.webhook.Redaction()
+}
+
+// redact erases what a new event demands, a little at a time, as that may be a shop's whole history.
+// It comes before the event is marked as handled, so after a crash it is done again.
+// Ids, times and marks stay, so that nothing is sent twice.
+func (in *Inbox) redact(ctx context.Context, s *shop, e *Event) error {
+	demand := e.demand()
+	if demand == nil || e.Outcome != Pending {
+		return nil
+	}
+	events, writes, err := covered(in.db.Read(ctx), e.Target, demand)
+	if err == nil {
+		err = in.eraseEach(ctx, s, events, condemn)
+	}
 	if err != nil {
 		return err
 	}
-	for _, id := range append(events, e.ID) { // the demand, too, names the person
-		if err := tx.Exec(`UPDATE events SET erase = TRUE WHERE id = $1`, id); err != nil {
+	return in.eraseEach(ctx, s, writes, outbox.Erase)
+}
+
+func (in *Inbox) eraseEach(ctx context.Context, s *shop, ids []int64, erase func(*db.Tx, int64) error) error {
+	for batch := range slices.Chunk(ids, erasedAtOnce) {
+		err := in.db.Write(ctx, func(tx *db.Tx) error {
+			err := outbox.Lock(tx, s.locks)
+			for _, id := range batch {
+				if err == nil {
+					err = db.Optional(erase(tx, id)) // retention may have just removed it
+				}
+			}
 			return err
-		}
-		if err := eraseIfFinished(tx, id); err != nil {
-			return err
-		}
-	}
-	for _, id := range writes {
-		if err := outbox.Erase(tx, id); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// eraseHandled erases an event that has been handled if it is a demand, which names the person too, or was covered by one.
+func eraseHandled(tx *db.Tx, e *Event) error {
+	if e.demand() != nil {
+		return condemn(tx, e.ID)
+	}
+	return eraseIfFinished(tx, e.ID)
+}
+
+func condemn(tx *db.Tx, id int64) error {
+	if err := tx.Exec(`UPDATE events SET erase = TRUE WHERE id = $1`, id); err != nil {
+		return err
+	}
+	return eraseIfFinished(tx, id)
 }
 
 // covered returns the events that a demand covers, and the writes to the shop itself.
