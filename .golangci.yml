@@ -36,7 +36,7 @@ linters:
       test:
         begin: false # bodies passed to synctest.Test are tests, not helpers
     depguard:
-      # The arrows of docs/architecture.md. In each rule the longest matching prefix wins.
+      # The layers of docs/architecture.md. In each rule the longest matching prefix wins.
       rules:
         simulator:
           list-mode: lax
@@ -97,6 +97,7 @@ linters:
           files: ["**/internal/outbox/*.go", "!$test"]
           allow:
             - github.com/waybill/waybill/internal/db
+            - github.com/waybill/waybill/internal/english
             - github.com/waybill/waybill/internal/lane
             - github.com/waybill/waybill/internal/loop
             - github.com/waybill/waybill/internal/syncmap

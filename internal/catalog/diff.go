@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/waybill/waybill/internal/api"
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/sheet"
 )
 
@@ -91,7 +92,7 @@ func (d *differ) set(field, have, want string) bool {
 }
 
 func ignored(c api.Change) string {
-	return fmt.Sprintf("the shop accepted %q for %s, and has %q", clip(c.New, 80), c.Field, clip(c.Old, 80))
+	return fmt.Sprintf("the shop accepted %q for %s, and has %q", english.Clip(c.New, 80), c.Field, english.Clip(c.Old, 80))
 }
 
 // compareFields returns the values to send.
@@ -160,7 +161,7 @@ func (y *sync) resolve(want, have *product) {
 		case found.Title != "" && found.ID == "":
 			want.refuse("the shop has several collections named %q; give the handle or the id of one", c.Title)
 		case found.ID == "" && (strings.HasPrefix(c.Title, "gid://") || asHandle(c.Title) == ""):
-			want.refuse("the shop has no collection %s", clip(c.Title, 100))
+			want.refuse("the shop has no collection %s", english.Clip(c.Title, 100))
 		}
 	}
 	want.Metafields = slices.DeleteFunc(want.Metafields, y.isKey)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/waybill/waybill/internal/api"
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/sheet"
 )
 
@@ -105,7 +106,7 @@ func (d *differ) compareImages() map[string]string {
 
 func (d *differ) addImage(want image) {
 	if strings.HasPrefix(want.Source, "gid://") {
-		d.want.refuse("the file %s is not one of the product's; give its originalSource to add it", clip(want.Source, 100))
+		d.want.refuse("the file %s is not one of the product's; give its originalSource to add it", english.Clip(want.Source, 100))
 	}
 	d.edit.AddImages = append(d.edit.AddImages, want)
 	d.record(api.Add, "image", "", want.Source)

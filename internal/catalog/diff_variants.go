@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/waybill/waybill/internal/api"
+	"github.com/waybill/waybill/internal/english"
 )
 
 // picture is what plans call a variant's image.
@@ -126,7 +127,7 @@ func (d *differ) compareVariant(want variant, have *variant) {
 func (d *differ) addVariant(want variant) {
 	switch {
 	case want.ID != "":
-		d.want.refuse("the product has no variant %s; leave the id out to create it", clip(want.ID, 100))
+		d.want.refuse("the product has no variant %s; leave the id out to create it", english.Clip(want.ID, 100))
 	case want.Options == nil:
 		d.want.refuse("line %d matches no single variant of the product; give its option values", want.Line)
 	}

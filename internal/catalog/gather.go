@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/waybill/waybill/internal/english"
 )
 
 // gather makes one product of the pieces that its rows gave, wherever in the
@@ -45,7 +47,7 @@ func gather(pieces []product) *product {
 
 func (p *product) agree(line int, name string, held *string, value string) {
 	if *held != "" && value != "" && *held != value {
-		p.refuse("line %d gives the %s as %q, and an earlier line as %q; make them agree, or leave one blank", line, name, clip(value, 60), clip(*held, 60))
+		p.refuse("line %d gives the %s as %q, and an earlier line as %q; make them agree, or leave one blank", line, name, english.Clip(value, 60), english.Clip(*held, 60))
 	}
 	*held = cmp.Or(*held, value)
 }
@@ -116,7 +118,7 @@ func (p *product) settleImages() {
 	p.Images = slices.DeleteFunc(p.Images, func(i image) bool {
 		address, err := url.Parse(i.Source)
 		if err != nil || address.Host == "" || !slices.Contains([]string{"http", "https", "gid"}, address.Scheme) {
-			p.refuse("the image %q is not a web address that Shopify could fetch", clip(i.Source, 100))
+			p.refuse("the image %q is not a web address that Shopify could fetch", english.Clip(i.Source, 100))
 		}
 		repeat := seen[i.Source]
 		seen[i.Source] = true
@@ -125,11 +127,4 @@ func (p *product) settleImages() {
 	if len(p.Images) > maxImages {
 		p.refuse("it has %d images, and Shopify allows %d", len(p.Images), maxImages)
 	}
-}
-
-func clip(text string, limit int) string {
-	if len(text) > limit {
-		return strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	return text
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/waybill/waybill/internal/english"
 	"github.com/tidwall/gjson"
 
 	"github.com/waybill/waybill/internal/shopify"
@@ -177,7 +178,7 @@ func (y *sync) findCategories(ctx context.Context) error {
 			}
 		}
 		if y.Lookups.Categories[name] == "" {
-			y.note("the category %q is not applied, as Shopify's taxonomy has no such path", clip(name, 200))
+			y.note("the category %q is not applied, as Shopify's taxonomy has no such path", english.Clip(name, 200))
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/run"
 	"github.com/waybill/waybill/internal/sheet"
 )
@@ -44,7 +45,7 @@ func (y *sync) find(ctx context.Context, p *product) (match, error) {
 	if p.ID != "" {
 		found, err := y.live(ctx, p.ID)
 		if found == nil {
-			return match{Problem: fmt.Sprintf("the shop has no product %s; leave the id out to create it", clip(p.ID, 100))}, err
+			return match{Problem: fmt.Sprintf("the shop has no product %s; leave the id out to create it", english.Clip(p.ID, 100))}, err
 		}
 		return y.adopt(ctx, p, p.ID)
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/waybill/waybill/internal/english"
 	"github.com/tidwall/gjson"
 
 	"github.com/waybill/waybill/internal/api"
@@ -72,7 +73,7 @@ func spell(numbers sheet.Numbers, typeName, cell string) (string, error) {
 	case typeName == "date":
 		return sheet.Date(cell)
 	case typeName == "json" && !gjson.Valid(cell):
-		return "", fmt.Errorf("%q is not JSON", clip(cell, 60))
+		return "", fmt.Errorf("%q is not JSON", english.Clip(cell, 60))
 	case typeName == "dimension" || typeName == "weight" || typeName == "volume":
 		return spellMeasure(numbers, cell)
 	case typeName != "json" && isStructured(typeName), strings.HasSuffix(typeName, "_reference") && !strings.HasPrefix(cell, "gid://"):
@@ -107,7 +108,7 @@ func spellList(numbers sheet.Numbers, itemType, cell string) (string, error) {
 func spellMeasure(numbers sheet.Numbers, cell string) (string, error) {
 	parts := withUnit.FindStringSubmatch(cell)
 	if parts == nil || unitNames[strings.ToLower(parts[2])] == "" {
-		return "", fmt.Errorf("%q is not a number and a unit, such as 25 cm", clip(cell, 60))
+		return "", fmt.Errorf("%q is not a number and a unit, such as 25 cm", english.Clip(cell, 60))
 	}
 	amount, err := numbers.Measure(parts[1])
 	return fmt.Sprintf(`{"value":%s,"unit":%q}`, amount, unitNames[strings.ToLower(parts[2])]), err

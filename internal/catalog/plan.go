@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/db"
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/run"
 )
 
@@ -75,7 +76,7 @@ func (y *sync) planRow(ctx context.Context, row *run.Row, matches []match) error
 		return nil
 	}
 	for i, c := range row.Changes {
-		row.Changes[i].Old, row.Changes[i].New = clip(c.Old, maxShown), clip(c.New, maxShown)
+		row.Changes[i].Old, row.Changes[i].New = english.Clip(c.Old, maxShown), english.Clip(c.New, maxShown)
 	}
 	err = y.Choose(row, y.Limit, w)
 	for _, c := range want.Collections {
@@ -129,7 +130,7 @@ func (y *sync) review(ctx context.Context) (run.Progress, error) {
 		return run.Progress{}, err
 	}
 	for _, name := range y.Lookups.Missing {
-		y.note("the collection %q is new to the shop", clip(name, 200))
+		y.note("the collection %q is new to the shop", english.Clip(name, 200))
 	}
 	y.Enter(preparing)
 	progress, err := y.Runner.Review(ctx, y.run, y.SyncOptions, y.Yes)

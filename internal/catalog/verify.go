@@ -11,6 +11,7 @@ import (
 
 	"github.com/waybill/waybill/internal/api"
 	"github.com/waybill/waybill/internal/db"
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/outbox"
 	"github.com/waybill/waybill/internal/run"
 )
@@ -127,12 +128,12 @@ func (w work) learnSources(have *product, learned *memory) {
 
 // judge returns why a difference that is left after the writes needs a person, or "" if it does not.
 func (w work) judge(left api.Change, planned []api.Change, learned *memory) string {
-	isPlanned := slices.ContainsFunc(planned, func(c api.Change) bool { return c.Field == left.Field && c.New == clip(left.New, maxShown) })
+	isPlanned := slices.ContainsFunc(planned, func(c api.Change) bool { return c.Field == left.Field && c.New == english.Clip(left.New, maxShown) })
 	switch {
 	case w.Edit != nil && !isPlanned:
 		return "" // it is not this run's
 	case left.Action != api.Set:
-		return fmt.Sprintf("the shop accepted %q, and does not show it", clip(left.String(), 200))
+		return fmt.Sprintf("the shop accepted %q, and does not show it", english.Clip(left.String(), 200))
 	case left.Field == published.Name || strings.HasPrefix(left.Field, picture):
 		return "" // its write is still to come
 	}

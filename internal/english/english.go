@@ -3,6 +3,7 @@ package english
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -23,6 +24,14 @@ func Count(n int, noun string) string {
 func Shorten(limit int, text string) string {
 	if runes := []rune(text); len(runes) > limit {
 		return string(runes[:limit-1]) + "…"
+	}
+	return text
+}
+
+// Clip keeps at most a number of a text's bytes, and marks the cut.
+func Clip(text string, limit int) string {
+	if len(text) > limit {
+		return strings.ToValidUTF8(text[:limit], "") + "…"
 	}
 	return text
 }

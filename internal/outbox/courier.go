@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/waybill/waybill/internal/english"
 	"github.com/waybill/waybill/internal/lane"
 	"github.com/waybill/waybill/internal/loop"
 )
@@ -98,12 +98,7 @@ func (c *courier) exchange(ctx context.Context, plan Plan) (outcome Outcome, tok
 	return outcome, token
 }
 
-func clip(reason string) string {
-	if len(reason) <= maxReason {
-		return reason
-	}
-	return strings.ToValidUTF8(reason[:maxReason], "") + "…"
-}
+func clip(reason string) string { return english.Clip(reason, maxReason) }
 
 // send is exchange for an admitted ticket, whose lane learns from the outcome.
 func (c *courier) send(ctx context.Context, ticket *lane.Ticket, plan Plan, what string) Outcome {
