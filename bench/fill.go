@@ -14,7 +14,7 @@ import (
 )
 
 // fillBatch is modest, as SQLite walks the whole journal of a savepoint after each statement in it.
-const fillBatch = 250
+const fillBatch = 500
 
 // fill queues orders with the outbox's own code, so that the rows are those
 // that the gateway would write. Only its transactions are larger.
@@ -38,7 +38,7 @@ func fill(ctx context.Context, file string, seed uint64, from, to int) error {
 func enqueue(ctx context.Context, e *wiring.Engine, seed uint64, from, to int) error {
 	var drafts []*outbox.Draft
 	for n := from; n < to; n++ {
-		key, body := order(seed, n)
+		key, body := sortedOrder(seed, n)
 		draft, err := e.Outbox.Prepare(outbox.Submission{
 			Target: "erp", Key: key, Origin: "operator",
 			Request: outbox.Request{Method: http.MethodPost, Path: ordersPath, Header: http.Header{"Content-Type": {"application/json"}}, Body: body},
