@@ -20,6 +20,8 @@ const (
 	// Without secure_delete an erased body would linger in the file's free pages.
 	// Without temp_store a savepoint would make a file.
 	sqliteOptions = "?_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)&_pragma=secure_delete(ON)&_pragma=temp_store(MEMORY)"
+	// The writer keeps 16 MB of pages, and copies its log back at as much, so that a busy page is copied less often.
+	writerOptions = "PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 4000"
 	sqliteReaders = 4
 	sqliteGroup   = 256
 )
@@ -60,6 +62,9 @@ func openSQLite(ctx context.Context, path string) (_ store, err error) {
 	conn, err := pool.Conn(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if _, err := conn.ExecContext(ctx, writerOptions); err != nil {
+		return nil, errors.Join(err, conn.Close())
 	}
 	s := &sqliteStore{
 		lock: lock, pool: pool, conn: conn,
@@ -124,8 +129,8 @@ func (s *sqliteStore) commitGroups() {
 	}
 }
 
-// commit runs each change under its own savepoint, so that one's error undoes
-// only that one. An error from commit itself means that none was stored.
+// commit runs a group so that one change's error undoes only that one. An error
+// from commit itself means that none was stored.
 func (s *sqliteStore) commit(g group) (err error) {
 	control := Tx{Reader: Reader{ctx: context.Background(), executor: direct{to: s.writer}}}
 	defer func() {
@@ -133,23 +138,23 @@ func (s *sqliteStore) commit(g group) (err error) {
 			_ = control.Exec("ROLLBACK") // fails only if SQLite has rolled back already
 		}
 	}()
-	if err := control.Exec("BEGIN IMMEDIATE"); err != nil {
-		return err
-	}
+	// The first needs no savepoint, under which each page is copied before it changes.
+	start, undo, keep := "BEGIN IMMEDIATE", "ROLLBACK; BEGIN IMMEDIATE", ""
 	for _, w := range g {
-		if err := control.Exec("SAVEPOINT change"); err != nil {
+		if err := control.Exec(start); err != nil {
 			return err
 		}
 		w.tx = Tx{Reader: control.Reader}
-		if w.err = w.change(&w.tx); w.err != nil {
-			// A full disk ends the whole transaction, and the savepoint with it.
-			if control.Exec("ROLLBACK TO change") != nil {
-				return w.err
+		// A full disk ends the whole transaction, and leaves nothing to undo.
+		if w.err = w.change(&w.tx); w.err != nil && control.Exec(undo) != nil {
+			return w.err
+		}
+		if keep != "" {
+			if err := control.Exec(keep); err != nil {
+				return err
 			}
 		}
-		if err := control.Exec("RELEASE change"); err != nil {
-			return err
-		}
+		start, undo, keep = "SAVEPOINT change", "ROLLBACK TO change", "RELEASE change"
 	}
 	return control.Exec("COMMIT")
 }
