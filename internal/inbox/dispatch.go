@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -36,14 +35,14 @@ func (in *Inbox) dispatchOnce(ctx context.Context, s *shop) (next time.Time, err
 		line string
 	}
 	r, now := in.db.Read(ctx), time.Now()
-	batch, err := db.All(r.Query(`SELECT id, line FROM events WHERE target = $1 AND due_at > 0 AND due_at <= $2 ORDER BY due_at, id LIMIT `+strconv.Itoa(batchSize), s.name, now),
+	batch, err := db.All(r.Query(`SELECT id, line FROM events WHERE target = $1 AND due_at > 0 AND due_at <= $2 ORDER BY due_at, id`+db.First(batchSize), s.name, now),
 		func(d *due) []any { return []any{&d.id, &d.line} })
 	if err != nil {
 		return next, err
 	}
 	if len(batch) == 0 {
-		err = r.Query(`SELECT MIN(due_at) FROM events WHERE target = $1 AND due_at > 0`, s.name).Scan(&next)
-		return next, err
+		err = r.Query(`SELECT due_at FROM events WHERE target = $1 AND due_at > 0 ORDER BY due_at LIMIT 1`, s.name).Scan(&next)
+		return next, db.Optional(err)
 	}
 
 	lines := map[string][]int64{}

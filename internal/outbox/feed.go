@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -65,11 +64,11 @@ func (c *courier) feedOnce(ctx context.Context) (time.Time, error) {
 	var due, expiry time.Time
 	var batched bool
 	err := r.Query(`
-		SELECT COALESCE((SELECT MIN(queue)`+readyForTarget+`AND queue > ''), ''),
-		       COALESCE((SELECT MAX(queue)`+readyForTarget+`), ''),
-		       EXISTS (SELECT 1`+readyForTarget+`AND queue = ''),
-		       (SELECT MIN(due_at) FROM writes WHERE target = $1 AND state = 'queued' AND due_at > 0 AND due_at > $2),
-		       (SELECT MIN(expires_at) FROM writes WHERE target = $1 AND state = 'queued')`,
+		SELECT COALESCE((SELECT queue`+readyForTarget+`AND queue > '' ORDER BY queue LIMIT 1), ''),
+		       COALESCE((SELECT queue`+readyForTarget+`ORDER BY queue DESC LIMIT 1), ''),
+		       (SELECT batch`+readyForTarget+`AND queue = '' ORDER BY batch LIMIT 1) IS NOT NULL,
+		       (SELECT due_at FROM writes WHERE target = $1 AND state = 'queued' AND due_at > 0 AND due_at > $2 ORDER BY due_at LIMIT 1),
+		       (SELECT expires_at FROM writes WHERE target = $1 AND state = 'queued' ORDER BY expires_at LIMIT 1)`,
 		c.Name, now).Scan(&first, &last, &batched, &due, &expiry)
 	if batched {
 		c.outbox.watchers.batches.Ring()
@@ -78,7 +77,7 @@ func (c *courier) feedOnce(ctx context.Context) (time.Time, error) {
 		if err = c.topUp(r, queue, now); err != nil || queue == last {
 			break
 		}
-		err = r.Query(`SELECT COALESCE(MIN(queue), '')`+readyForTarget+`AND queue > $2`, c.Name, queue).Scan(&queue)
+		err = r.Query(`SELECT COALESCE((SELECT queue`+readyForTarget+`AND queue > $2 ORDER BY queue LIMIT 1), '')`, c.Name, queue).Scan(&queue)
 	}
 	switch {
 	case err != nil || expiry.IsZero():
@@ -99,13 +98,12 @@ func (c *courier) topUp(r db.Reader, queue string, now time.Time) error {
 	if len(holding) > size*3/4 {
 		return nil
 	}
-	order := "id"
+	order := "queue, id"
 	if c.gate.Status().Down {
 		order = "attempts, id" // or bad writes could fill the window, and no good one would be tried
 	}
-	// SQLite would plan this anew each time for a bare parameter as the limit, or in a partial index's condition.
-	heads, err := db.All(r.Query(`SELECT id, priority, safety, attempts, checking, demand`+readyForTarget+`AND queue = CAST($2 AS TEXT) AND due_at <= $3
-		ORDER BY `+order+` LIMIT `+strconv.Itoa(size), c.Name, queue, now), (*head).columns)
+	heads, err := db.All(r.Query(`SELECT id, priority, safety, attempts, checking, demand`+readyForTarget+`AND `+db.Pinned("queue", "$2")+` AND due_at <= $3
+		ORDER BY `+order+db.First(size), c.Name, queue, now), (*head).columns)
 	if err != nil {
 		return err
 	}

@@ -134,7 +134,7 @@ func (o *Outbox) describe(ctx context.Context, status *TargetStatus, elsewhere m
 		return err
 	}
 	return db.Optional(o.db.Read(ctx).Query(`
-		SELECT accepted_at FROM writes WHERE state = 'queued' AND target = $1 ORDER BY id LIMIT 1`, status.Name).Scan(&status.OldestQueued))
+		SELECT accepted_at FROM writes WHERE state = 'queued' AND `+db.Pinned("target", "$1")+` ORDER BY target, id LIMIT 1`, status.Name).Scan(&status.OldestQueued))
 }
 
 func (o *Outbox) countWrites(ctx context.Context) (map[string]map[State]int, error) {

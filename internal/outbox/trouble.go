@@ -52,7 +52,8 @@ type Queue struct {
 func Queues(r db.Reader) ([]Queue, error) {
 	return db.All(r.Query(`
 		SELECT target, length, (
-			SELECT accepted_at FROM writes WHERE state = 'queued' AND target = q.target AND NOT blocked AND priority <> 'low' ORDER BY id LIMIT 1
+			SELECT accepted_at FROM writes WHERE state = 'queued' AND `+db.Pinned("target", "q.target")+` AND NOT blocked AND priority <> 'low'
+			ORDER BY target, id LIMIT 1
 		), COALESCE((SELECT pause_reason FROM targets WHERE name = q.target), '')
 		FROM (SELECT target, COUNT(*) AS length FROM writes WHERE state = 'queued' GROUP BY target) q ORDER BY target`),
 		func(q *Queue) []any { return []any{&q.Target, &q.Length, &q.Oldest, &q.Pause} })
