@@ -16,6 +16,9 @@ const (
 	batchSize    = 256
 	linesAtOnce  = 32
 	storageRetry = time.Second
+	// While more than flood webhooks wait to be stored, routing makes room: an event can wait, and its sender will not.
+	flood        = 16
+	linesInFlood = 4
 )
 
 // dispatch begins to route a shop's events as they fall due.
@@ -50,7 +53,9 @@ func (in *Inbox) dispatchOnce(ctx context.Context, s *shop) (next time.Time, err
 		lines[event.line] = append(lines[event.line], event.id)
 	}
 	var workers errgroup.Group
-	workers.SetLimit(linesAtOnce)
+	if workers.SetLimit(linesAtOnce); in.receiving.Load() > flood {
+		workers.SetLimit(linesInFlood)
+	}
 	for _, event := range batch {
 		ids := lines[event.line]
 		if ids[0] != event.id {

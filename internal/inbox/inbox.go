@@ -9,6 +9,7 @@ package inbox
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/waybill/waybill/internal/config"
 	"github.com/waybill/waybill/internal/db"
@@ -19,14 +20,15 @@ import (
 
 // Inbox holds the events of all shops. Until Start it only stores and reports.
 type Inbox struct {
-	db       *db.DB
-	outbox   *outbox.Outbox
-	log      *slog.Logger
-	compiled map[string]*route // by the name in the file; each shop has copies
-	shops    syncmap.Map[shop]
-	routes   syncmap.Map[route] // by name
-	lineages syncmap.Map[route]
-	observer Observer
+	db        *db.DB
+	outbox    *outbox.Outbox
+	log       *slog.Logger
+	compiled  map[string]*route // by the name in the file; each shop has copies
+	shops     syncmap.Map[shop]
+	routes    syncmap.Map[route] // by name
+	lineages  syncmap.Map[route]
+	observer  Observer
+	receiving atomic.Int64 // webhooks that are not on disk yet
 
 	started     bool
 	dispatchers loop.Crews // by shop
