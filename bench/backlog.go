@@ -38,8 +38,8 @@ func (c *caller) pressBacklog(ctx context.Context, plan sim.Plan, period time.Du
 	defer cancel()
 	perSecond := plan.RestoreRate / mutationCost
 	writes := int(1.2*perSecond*period.Seconds()) + startingPoints/mutationCost
-	// Half as many again as would just use the rate. More would only add throttles.
-	callers := max(4, int(1.5*perSecond*shopLatency.Seconds()))
+	// Three times as many as would just use the rate, so that a busy machine cannot hold a client back.
+	callers := max(4, int(3*perSecond*shopLatency.Seconds()))
 
 	group, sending := errgroup.WithContext(pressing)
 	group.SetLimit(callers)

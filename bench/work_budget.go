@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/waybill/waybill/sim"
@@ -15,13 +16,20 @@ type spending struct {
 }
 
 func budgetWork(ctx context.Context, b *bench) (*table, error) {
-	warmUp, window := sized(b, 6*time.Second, 2*time.Second), sized(b, 30*time.Second, 4*time.Second)
-	contenders := shopClientsOn(sized(b, []sim.Plan{sim.Standard, sim.Advanced, sim.Plus, sim.Enterprise}, []sim.Plan{sim.Advanced})...)
-	results, err := sideBySide(ctx, b, contenders, func(ctx context.Context, o onPlan, seed uint64) (spending, error) {
-		return b.spend(ctx, o, seed, warmUp, window)
-	})
-	if err != nil {
-		return nil, err
+	warmUp, window := sized(b, 5*time.Second, 2*time.Second), sized(b, 20*time.Second, 4*time.Second)
+	var contenders []onPlan
+	results := map[onPlan][]spending{}
+	// All plans at once would use up 2 cores, and hold the clients back.
+	for _, plans := range sized(b, [][]sim.Plan{{sim.Standard, sim.Advanced, sim.Plus}, {sim.Enterprise}}, [][]sim.Plan{{sim.Advanced}}) {
+		wave := shopClientsOn(plans...)
+		measured, err := sideBySide(ctx, b, wave, func(ctx context.Context, o onPlan, seed uint64) (spending, error) {
+			return b.spend(ctx, o, seed, warmUp, window)
+		})
+		if err != nil {
+			return nil, err
+		}
+		contenders = append(contenders, wave...)
+		maps.Copy(results, measured)
 	}
 	t := &table{
 		title: "A backlog on each plan",
