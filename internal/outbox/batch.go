@@ -23,11 +23,14 @@ type Batch struct {
 	Ready        int
 }
 
-const readyInBatch = ` state = 'queued' AND NOT blocked AND queue = '' AND due_at <= $1 AND expires_at > $1 `
+// The + 0 here, and the join in Batches, keep SQLite off the indexes that hold every queued write.
+const readyInBatch = ` state = 'queued' AND NOT blocked AND queue = '' AND due_at <= $1 AND expires_at + 0 > $1 `
 
 // Batches lists the batches that have a write ready, the longest waiting first.
 func Batches(r db.Reader) ([]Batch, error) {
-	return db.All(r.Query(`SELECT target, batch, COUNT(*) FROM writes WHERE`+readyInBatch+`GROUP BY target, batch ORDER BY MIN(id)`, time.Now()),
+	return db.All(r.Query(`
+		SELECT target, batch, COUNT(*) FROM targets CROSS JOIN writes WHERE target = name AND`+readyInBatch+`
+		GROUP BY target, batch ORDER BY MIN(id)`, time.Now()),
 		func(b *Batch) []any { return []any{&b.Target, &b.Name, &b.Ready} })
 }
 
