@@ -15,9 +15,12 @@ import (
 // errMoved means that a mark changed under a decision, which must be made again.
 var errMoved = errors.New("a route's state changed meanwhile")
 
+// routingLine names the transactions that take a shop's locks, so that they hold one connection between them.
+func (s *shop) routingLine() string { return "route " + s.name }
+
 // commit stores an event's writes together with the mark that it was handled.
 func (in *Inbox) commit(ctx context.Context, s *shop, e *Event, decisions []*decision) error {
-	return in.db.WriteInLine(ctx, "route "+s.name, func(tx *db.Tx) error {
+	return in.db.WriteInLine(ctx, s.routingLine(), func(tx *db.Tx) error {
 		if err := outbox.Lock(tx, s.locks); err != nil {
 			return err
 		}

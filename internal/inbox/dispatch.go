@@ -16,7 +16,7 @@ const (
 	batchSize    = 256
 	linesAtOnce  = 32
 	storageRetry = time.Second
-	// While more than flood webhooks wait to be stored, routing makes room: an event can wait, and its sender will not.
+	// While more than flood of a shop's webhooks wait to be stored, its routing makes room: an event can wait, and its sender will not.
 	flood        = 16
 	linesInFlood = 4
 )
@@ -53,7 +53,7 @@ func (in *Inbox) dispatchOnce(ctx context.Context, s *shop) (next time.Time, err
 		lines[event.line] = append(lines[event.line], event.id)
 	}
 	var workers errgroup.Group
-	if workers.SetLimit(linesAtOnce); in.receiving.Load() > flood {
+	if workers.SetLimit(linesAtOnce); s.receiving.Load() > flood {
 		workers.SetLimit(linesInFlood)
 	}
 	for _, event := range batch {

@@ -9,7 +9,6 @@ package inbox
 import (
 	"context"
 	"log/slog"
-	"sync/atomic"
 
 	"github.com/waybill/waybill/internal/config"
 	"github.com/waybill/waybill/internal/db"
@@ -20,15 +19,14 @@ import (
 
 // Inbox holds the events of all shops. Until Start it only stores and reports.
 type Inbox struct {
-	db        *db.DB
-	outbox    *outbox.Outbox
-	log       *slog.Logger
-	compiled  map[string]*route // by the name in the file; each shop has copies
-	shops     syncmap.Map[shop]
-	routes    syncmap.Map[route] // by name
-	lineages  syncmap.Map[route]
-	observer  Observer
-	receiving atomic.Int64 // webhooks that are not on disk yet
+	db       *db.DB
+	outbox   *outbox.Outbox
+	log      *slog.Logger
+	compiled map[string]*route // by the name in the file; each shop has copies
+	shops    syncmap.Map[shop]
+	routes   syncmap.Map[route] // by name
+	lineages syncmap.Map[route]
+	observer Observer
 
 	started     bool
 	dispatchers loop.Crews // by shop

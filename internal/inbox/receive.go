@@ -41,8 +41,8 @@ func (in *Inbox) Receive(ctx context.Context, target string, webhook shopify.Web
 			"a webhook needs the headers X-Shopify-Topic and X-Shopify-Webhook-Id, and these and its ids have at most %d characters", maxName)
 	}
 	e.searchTerms()
-	in.receiving.Add(1)
-	defer in.receiving.Add(-1)
+	s.receiving.Add(1)
+	defer s.receiving.Add(-1)
 	return e, in.db.WriteAbreast(ctx, "receive "+target, func(tx *db.Tx) error {
 		tx.OnCommit(func() { in.observer.Received(e) })
 		return s.store(tx, e)

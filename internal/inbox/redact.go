@@ -38,7 +38,7 @@ func (in *Inbox) redact(ctx context.Context, s *shop, e *Event) error {
 
 func (in *Inbox) eraseEach(ctx context.Context, s *shop, ids []int64, erase func(*db.Tx, int64) error) error {
 	for batch := range slices.Chunk(ids, erasedAtOnce) {
-		err := in.db.Write(ctx, func(tx *db.Tx) error {
+		err := in.db.WriteInLine(ctx, s.routingLine(), func(tx *db.Tx) error {
 			err := outbox.Lock(tx, s.locks)
 			for _, id := range batch {
 				if err == nil {

@@ -24,6 +24,8 @@ type shop struct {
 	// locks is the targets whose writes its events can touch.
 	locks []string
 	ring  func() // wakes its routing
+	// receiving counts its webhooks that are not on disk yet.
+	receiving atomic.Int64
 	// A removed shop takes no more work. It stays known, for what was under way.
 	removed atomic.Bool
 }
