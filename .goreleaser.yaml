@@ -30,6 +30,7 @@ archives:
     files:
       - LICENSE
       - README.md
+      - bench/README.md
       - completions
       - deploy/waybill.service
       - docs
