@@ -15,6 +15,9 @@ import (
 // errMoved means that a mark changed under a decision, which must be made again.
 var errMoved = errors.New("a route's state changed meanwhile")
 
+// errOvertaking means that an earlier event of the same line has fallen due again, and must go first.
+var errOvertaking = errors.New("an earlier event was woken meanwhile")
+
 // routingLine names the transactions that take a shop's locks, so that they hold one connection between them.
 func (s *shop) routingLine() string { return "route " + s.name }
 
@@ -26,6 +29,9 @@ func (in *Inbox) commit(ctx context.Context, s *shop, e *Event, decisions []*dec
 		}
 		for _, d := range decisions {
 			if err := d.verify(tx.Reader); err != nil {
+				return err
+			}
+			if err := d.keepPlace(tx.Reader); err != nil {
 				return err
 			}
 		}
@@ -51,6 +57,20 @@ func (d *decision) verify(r db.Reader) error {
 	}
 	if err == nil && (!own.agrees(d.before) || !parent.agrees(d.parentMark)) {
 		return errMoved
+	}
+	return err
+}
+
+// keepPlace stops a follow-up whose parent has only just arrived from passing one that waited for it, as a refund its payment.
+func (d *decision) keepPlace(r db.Reader) error {
+	if d.parent == "" || d.draft == nil || d.rerender != nil {
+		return nil
+	}
+	var overtaking bool
+	e := d.event
+	err := r.Query(`SELECT EXISTS (SELECT 1 FROM events WHERE line = $1 AND id < $2 AND target = $3 AND due_at = $4)`, e.Line, e.ID, e.Target, atOnce).Scan(&overtaking)
+	if err == nil && overtaking {
+		return errOvertaking
 	}
 	return err
 }

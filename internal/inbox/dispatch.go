@@ -63,7 +63,9 @@ func (in *Inbox) dispatchOnce(ctx context.Context, s *shop) (next time.Time, err
 		}
 		workers.Go(func() error {
 			for _, id := range ids {
-				if err := in.handle(ctx, s, id); err != nil {
+				if err := in.handle(ctx, s, id); errors.Is(err, errOvertaking) {
+					return nil // the next batch has the line in order
+				} else if err != nil {
 					return err
 				}
 			}
