@@ -60,6 +60,32 @@ func TestOlderOrdersThatARouteTakesComeWithTheirFollowUps(t *testing.T) {
 	})
 }
 
+// Each order arrives while its refunds are being routed, which wakes its payment.
+func TestRefundsDoNotPassAPaymentThatWaitedForTheOrder(t *testing.T) {
+	const orders, refunds = 5, 20
+	run(t, setup{}, func(r *rig) {
+		o := r.owner()
+		for range orders {
+			id := o.sell("9.00")
+			o.pay(id)
+			for range refunds {
+				o.refund(id, "0.10")
+			}
+		}
+		time.Sleep(24 * time.Hour)
+		r.reconfigure(ordersRoute + "created_after = 1999-12-01\n" + paymentsRoute + refundsRoute + noReconciling)
+		r.reconcile("orders", `{"full":true}`)
+		time.Sleep(time.Minute)
+
+		trail := r.trail()
+		equal(r, "refunds", strings.Count(trail, "/refunds"), orders*refunds)
+		for n := 1; n <= orders; n++ {
+			before, _, paid := strings.Cut(trail, fmt.Sprintf("/orders/%d/payments", n))
+			equal(r, "paid before any refund", paid && !strings.Contains(before, fmt.Sprintf("/orders/%d/refunds", n)), true)
+		}
+	})
+}
+
 func TestAWildcardMissesNoPaymentMadeInTheOrdersOwnSecond(t *testing.T) {
 	paid := route("paid", "once", "orders/*", `path = "/api/v1/paid"`, `when = '.financial_status == "paid"'`)
 	run(t, setup{more: paid + noReconciling}, func(r *rig) {
