@@ -44,6 +44,7 @@ func (s *server) registerAPI() {
 	s.registerDoctor(routes)
 	s.registerEvents(routes)
 	s.registerRoutes(routes)
+	s.registerAdoptions(routes)
 	s.registerFiles(routes)
 	s.registerSyncs(routes)
 	s.registerRuns(routes)

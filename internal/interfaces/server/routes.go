@@ -2,9 +2,7 @@ package server
 
 import (
 	"context"
-	"maps"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -19,10 +17,6 @@ func (s *server) registerRoutes(routes huma.API) {
 		OperationID: "test-route", Method: http.MethodPost, Path: "/routes/{name}/test", MaxBodyBytes: 2 * provider.MaxBody,
 		Summary: "Show the requests that an event would make. Reads are made; nothing is stored or written.",
 	}, s.testRoute)
-	route(s, routes, operatorOnly, huma.Operation{
-		OperationID: "adopt-resources", Method: http.MethodPost, Path: "/routes/{name}/adopt", MaxBodyBytes: provider.MaxBody,
-		Summary: "Record resources that the route's destination already has.",
-	}, s.adopt)
 }
 
 func (s *server) testRoute(ctx context.Context, in *struct {
@@ -54,20 +48,4 @@ func viewPreviewedStep(s inbox.PreviewedStep) api.PreviewedStep {
 		view.Target, view.Safety, view.Headers, view.Request = s.Target, string(s.Plan.Safety), request.Header, viewRequest(request)
 	}
 	return view
-}
-
-func (s *server) adopt(ctx context.Context, in *struct {
-	Name string `path:"name"`
-	Body api.Adoptions
-}) (api.Adopted, error) {
-	var adoptions []inbox.Adoption
-	for _, record := range in.Body.Records {
-		adoptions = append(adoptions, inbox.Adoption{ID: record.ID, FoundID: record.DestinationID})
-	}
-	result, err := s.Inbox.Adopt(ctx, in.Name, adoptions)
-	view := api.Adopted{Adopted: result.New, Known: result.Known, Refused: []api.Refusal{}}
-	for _, id := range slices.Sorted(maps.Keys(result.Refused)) {
-		view.Refused = append(view.Refused, api.Refusal{ID: id, Detail: result.Refused[id]})
-	}
-	return view, err
 }
