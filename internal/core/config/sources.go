@@ -108,8 +108,7 @@ func (w *Webhooks) validate(p *problems, key string) {
 }
 
 func (k RecordKeys) validate(p *problems, key string) {
-	_, err := time.LoadLocation(k.Zone)
-	p.require(err == nil && k.Zone != "Local", key+".zone", `%q is not a time zone; write one such as "America/Los_Angeles"`, k.Zone)
+	p.requireZone(k.Zone, key+".zone")
 }
 
 func (l Listing) validate(p *problems, key string) {

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"time"
 
+	"github.com/waybill/waybill/internal/core/config"
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/jobs/run"
 	"github.com/waybill/waybill/internal/lib/loop"
@@ -47,7 +48,7 @@ func (r *Reconciler) startLoop(failure, target string, pass loop.Pass) {
 func (j *job) schedule() run.Schedule {
 	return run.Schedule{
 		Series: run.Series{Target: j.Target, Kind: RunKind, Name: j.name},
-		Every:  j.Every.Duration,
+		Times:  config.Schedule{Every: j.Every},
 		Input:  Options{Scheduled: true},
 		UpdateNextRun: func(tx *db.Tx, change func(nextRunAt *time.Time)) error {
 			return j.updateState(tx, func(s *jobState) { change(&s.nextRunAt) })

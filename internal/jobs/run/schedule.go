@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/waybill/waybill/internal/core/config"
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/lib/loop"
 )
@@ -12,23 +13,24 @@ import (
 // scheduleOrigin is the origin of the runs that a schedule queues.
 const scheduleOrigin = "schedule"
 
-// Schedule queues the runs of one series at an interval. The time of the next run is
-// stored, so that a process which restarts more often than the interval still reaches it.
+// Schedule queues the runs of one series at an interval, or at the times of a cron line. The time of the next
+// run is stored, so that a process which restarts more often than the interval still reaches it, and so that the
+// times missed during downtime make one run.
 type Schedule struct {
 	Series
-	Every time.Duration
+	Times config.Schedule // must be scheduled
 	Input any // of each run
 
 	// UpdateNextRun locks the stored time of the next run, lets change alter it, and stores it.
-	// If no time is stored yet, change is given one that is Every from now.
+	// If no time is stored yet, change is given the first of Times after now.
 	UpdateNextRun func(tx *db.Tx, change func(nextRunAt *time.Time)) error
 }
 
 // Register stores the time of the schedule's first run. If a time is already stored
-// and the interval has since been shortened, it brings that time forward.
+// and Times has since been changed to give an earlier one, it brings that time forward.
 func (s Schedule) Register(tx *db.Tx) error {
 	return s.UpdateNextRun(tx, func(nextRunAt *time.Time) {
-		if latest := time.Now().Add(s.Every); nextRunAt.After(latest) {
+		if latest := s.Times.Next(time.Now()); nextRunAt.After(latest) {
 			*nextRunAt = latest
 		}
 	})
@@ -52,7 +54,7 @@ func (r *Runner) queueIfDue(tx *db.Tx, s Schedule) (next time.Time, err error) {
 	err = s.UpdateNextRun(tx, func(nextRunAt *time.Time) {
 		isDue = !nextRunAt.After(time.Now())
 		if isDue {
-			*nextRunAt = time.Now().Add(s.Every)
+			*nextRunAt = s.Times.Next(time.Now())
 		}
 		next = *nextRunAt
 	})
