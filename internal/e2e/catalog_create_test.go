@@ -112,11 +112,11 @@ func TestANewVariantNeedsAPrice(t *testing.T) {
 	run(t, setup{}, func(r *rig) {
 		r.syncProducts(acmeCap)
 		for file, line := range map[string]string{
-			"Handle,Title,Option1 Name,Option1 Value,Price\nhat,Hat,Size,S,\nhat,,,M,28\n": "line 2",
-			"Handle,Title\nhat,Hat\n":                                   "line 2",
-			"Handle,Title,Price\nhat,Hat,\n":                            "line 2",
-			"Handle,Option1 Value,Price\nacme-cap,S,\nacme-cap,L,\n":    "line 3",
-			`{"handle":"hat","title":"Hat","variants":[{"sku":"HAT"}]}`: "line 1",
+			"Handle,Title,Option1 Name,Option1 Value,Price\nhat,Hat,Size,S,\nhat,,,M,28\n": "row 2",
+			"Handle,Title\nhat,Hat\n":                                   "row 2",
+			"Handle,Title,Price\nhat,Hat,\n":                            "row 2",
+			"Handle,Option1 Value,Price\nacme-cap,S,\nacme-cap,L,\n":    "row 3",
+			`{"handle":"hat","title":"Hat","variants":[{"sku":"HAT"}]}`: "row 1",
 		} {
 			contains(r, "the reason", r.syncProducts(file).counted(api.Counts{Refused: 1}).reasons(), line+" is a new variant, which needs a price")
 		}

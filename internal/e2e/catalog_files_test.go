@@ -39,7 +39,7 @@ func TestCatalogReadsAFileHoweverItWasSaved(t *testing.T) {
 		} {
 			equal(r, name, r.syncProducts(file, dryRun).Sync.Counts, api.Counts{Unchanged: 2})
 		}
-		contains(r, "the reason", r.syncProducts(latin).counted(api.Counts{Unchanged: 1, Refused: 1}).reasons(), "line 2", "--encoding")
+		contains(r, "the reason", r.syncProducts(latin).counted(api.Counts{Unchanged: 1, Refused: 1}).reasons(), "row 2", "--encoding")
 		r.changesNothing(2, latin, `"encoding":"windows-1252"`)
 	})
 }
@@ -48,17 +48,17 @@ func TestCatalogWithholdsOnlyTheProductThatIsAmbiguous(t *testing.T) {
 	const head = "Title,URL handle,Option1 name,Option1 value,Price,Barcode,Product image URL\nGood,good,Size,S,1,,\nBad,bad,Size,S,1,,\n"
 	run(t, setup{}, func(r *rig) {
 		for row, cause := range map[string]string{
-			`,bad,,M,"1,234",,`:      "line 4, Price: \"1,234\" could be thousands",
-			`,bad,,M,1,3.6E+11,`:     "line 4, Barcode: \"3.6E+11\" has lost digits",
-			`Bad, very,bad,,M,1,,`:   "line 4 has 8 cells",
-			`,bad,,M,1,50,,`:         "line 4 has 8 cells",
-			`,bad,,S,2,,`:            "lines 3 and 4 are both the variant S",
-			`Worse,bad,,M,1,,`:       `line 4 gives the Title as "Worse"`,
+			`,bad,,M,"1,234",,`:      "row 4, Price: \"1,234\" could be thousands",
+			`,bad,,M,1,3.6E+11,`:     "row 4, Barcode: \"3.6E+11\" has lost digits",
+			`Bad, very,bad,,M,1,,`:   "row 4 has 8 cells",
+			`,bad,,M,1,50,,`:         "row 4 has 8 cells",
+			`,bad,,S,2,,`:            "rows 3 and 4 are both the variant S",
+			`Worse,bad,,M,1,,`:       `row 4 gives the Title as "Worse"`,
 			`,bad,,M,free,,`:         `"free" is not a number`,
 			`,bad,,M,19 99,,`:        `"19 99" is not a number`,
 			`,bad,,M,99¢,,`:          `"99¢" is not a number`,
 			`,bad,,M,-1,,`:           "below zero",
-			`,bad,,,2,,`:             "line 4 is one of several variants",
+			`,bad,,,2,,`:             "row 4 is one of several variants",
 			`,bad,,M,1,,C:\shot.jpg`: "not a web address",
 		} {
 			contains(r, "the reason for "+row, r.syncProducts(head+row+"\n", dryRun).counted(api.Counts{Created: 1, Refused: 1}).reasons(), "bad (3-4)", cause)

@@ -31,7 +31,7 @@ func TestCatalogSeesWhatASpreadsheetHasDoneToAFile(t *testing.T) {
 		r.syncProducts(shortened, `"rewrite":true`).counted(api.Counts{Updated: 1})
 
 		for file, cause := range map[string]string{
-			"Handle,Title\nvase,#N/A\n":                                               "line 2, Title: #N/A is a spreadsheet's error",
+			"Handle,Title\nvase,#N/A\n":                                               "row 2, Title: #N/A is a spreadsheet's error",
 			"Handle,Title\n4.00638E+12,Pot\n":                                         "has lost digits",
 			"Handle,Grams\nvase,1" + strings.Repeat("0", 306):                         "too large",
 			"Handle;Price\nvase;1.299\n":                                              "could be thousands",
@@ -67,7 +67,7 @@ func TestCatalogDoesNotPruneForARowThatItCouldNotPlace(t *testing.T) {
 		r.syncProducts(tees)
 		for _, last := range []string{"te", ",M,NEW-M\n", "#REF!,M,TEE-M\n"} {
 			result := r.syncProducts("Handle,Option1 Value,SKU\ntee,S,TEE-S\n"+last, pruning)
-			contains(r, "the run that ends "+last, result.State+" "+result.Reason, "failed", "line 3")
+			contains(r, "the run that ends "+last, result.State+" "+result.Reason, "failed", "row 3")
 		}
 		equal(r, "variants", each(r.product("tee"), "variants", "title"), "S M L")
 	})

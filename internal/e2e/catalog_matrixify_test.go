@@ -124,7 +124,7 @@ func TestCatalogAppliesTheFirstOfSeveralBarcodes(t *testing.T) {
 	const file = "Title,URL handle,Variant Barcodes,Price\nTin mug,tin-mug,ean:4000000000006; upc:012345678905,9.00\n"
 	run(t, setup{}, func(r *rig) {
 		notes := r.syncProducts(file).counted(api.Counts{Created: 1}).Sync.Notes
-		contains(r, "the notes", strings.Join(notes, "\n"), `"upc:012345678905" on line 2`)
+		contains(r, "the notes", strings.Join(notes, "\n"), `"upc:012345678905" in row 2`)
 		equal(r, "the barcode", each(r.product("tin-mug"), "variants", "barcode"), "4000000000006")
 		r.changesNothing(1, file)
 	})

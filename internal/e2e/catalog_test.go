@@ -161,7 +161,7 @@ func TestCatalogStopsAWildOrStalePlan(t *testing.T) {
 		equal(r, "images", takeCensus(r, r.sim).images, 11)
 
 		nameless := r.syncProducts("Handle,Option1 Value\np-1,S\n,M\n", pruning)
-		contains(r, "the run", nameless.State+" "+nameless.Reason, "failed", "line 3")
+		contains(r, "the run", nameless.State+" "+nameless.Reason, "failed", "row 3")
 		equal(r, "variants", takeCensus(r, r.sim).variants, 20)
 	})
 }
@@ -201,7 +201,7 @@ func TestCatalogReadsJSONLines(t *testing.T) {
 {"handle":"hat",
 {"id":"gid://shopify/Product/99","title":"Lost"}`
 		result := r.syncProducts(bad, way).counted(api.Counts{Updated: 1, Refused: 4})
-		contains(r, "the reasons", result.reasons(), `"GONE" is not one of active`, "line 3 has no handle", "line 4 is not a JSON object", "no product gid://shopify/Product/99")
+		contains(r, "the reasons", result.reasons(), `"GONE" is not one of active`, "row 3 has no handle", "line 4 is not a JSON object", "no product gid://shopify/Product/99")
 		equal(r, "a null clears", each(r.product("cap"), "variants", "compareAtPrice"), " ")
 	})
 }

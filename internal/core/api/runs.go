@@ -9,6 +9,9 @@ type Run struct {
 	Name      string    `json:"name"`
 	Target    string    `json:"target"`
 	Origin    string    `json:"origin"`
+	FileName  string    `json:"file_name,omitempty" doc:"Of the file that it reads."`
+	Undoes    string    `json:"undoes,omitempty" doc:"The run that this one reverses."`
+	UndoneBy  string    `json:"undone_by,omitempty" doc:"The latest undo of this run that has gone ahead."`
 	State     string    `json:"state" enum:"running,done,failed,held,cancelled,expired"`
 	Reason    string    `json:"reason"`
 	CreatedAt time.Time `json:"created_at"`

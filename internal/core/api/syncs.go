@@ -95,7 +95,7 @@ type Sync struct {
 type Row struct {
 	Number   int      `json:"number"`
 	Name     string   `json:"name"`
-	Lines    string   `json:"lines" doc:"Where it is in the file."`
+	Lines    string   `json:"lines" doc:"Where it is in the file: the rows as a spreadsheet numbers them, or the lines of JSONL."`
 	Resource string   `json:"resource,omitempty"`
 	Result   string   `json:"result" enum:"created,updated,unchanged,refused,conflict,skipped,failed,in_doubt"`
 	Pending  bool     `json:"pending" doc:"The result is only planned."`

@@ -18,7 +18,7 @@ func (a *app) bulk() *cobra.Command {
 
 func (a *app) bulkMutate() *cobra.Command {
 	var request api.BulkMutation
-	var report string
+	var report reportFiles
 	command := &cobra.Command{
 		Use: "mutate MUTATION.graphql FILE.jsonl", Short: "Run a mutation once for each line of variables", Args: cobra.ExactArgs(2),
 		Example: "  waybill bulk mutate tag.graphql lines.jsonl --target shop --report results.csv",
@@ -27,7 +27,7 @@ func (a *app) bulkMutate() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := checkOutput(report, args...); err != nil {
+			if err := report.check(args...); err != nil {
 				return err
 			}
 			request.Mutation = string(document)
@@ -39,7 +39,7 @@ func (a *app) bulkMutate() *cobra.Command {
 		}),
 	}
 	addTarget(command, &request.Target)
-	addReport(command, &report)
+	report.addResultsFlag(command)
 	command.Flags().BoolVar(&request.AllowUnsafe, "allow-unsafe", false, "accept a mutation that is not safe to repeat; a line whose result is lost ends in doubt")
 	return command
 }

@@ -22,7 +22,7 @@ func (a *app) runs() *cobra.Command {
 }
 
 func (a *app) showRun() *cobra.Command {
-	var path string
+	var files reportFiles
 	command := &cobra.Command{
 		Use: "show ID", Short: "Show a run, with its rows or findings", Args: oneID,
 		RunE: a.connected(engine.Inspecting, func(ctx context.Context, c *client, args []string) error {
@@ -30,23 +30,22 @@ func (a *app) showRun() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
-			case report.Sync == nil && path != "":
+			case report.Sync == nil && files != reportFiles{}:
 				return usagef("run %s is a reconciliation, which has findings and no rows; save them with --json", report.ID)
 			case report.Sync == nil:
 				return a.print(report, report.print)
-			case path != "":
-				err = c.save(ctx, "/runs/"+report.ID+"/report.csv", path)
 			}
+			err = files.save(ctx, c, report.ID)
 			printErr := a.print(report.Run, func() { err = errors.Join(err, c.printRows(ctx, report.Run)) })
 			return errors.Join(err, printErr)
 		}),
 	}
-	addReport(command, &path)
+	files.addFlags(command)
 	return command
 }
 
 func (a *app) resumeRun() *cobra.Command {
-	var report string
+	var files reportFiles
 	command := &cobra.Command{
 		Use: "resume ID", Short: "Take up an interrupted or failed run, or apply a held plan", Args: oneID,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -56,13 +55,13 @@ func (a *app) resumeRun() *cobra.Command {
 				r, err = call[api.Run](ctx, c, http.MethodGet, "/runs/"+args[0], nil)
 				return err
 			})(cmd, args)
-			err = cmp.Or(err, checkOutput(report))
+			err = cmp.Or(err, files.check())
 			if err != nil {
 				return err
 			}
 			role, follow := engine.Routing, a.followReconciliation
 			if r.Sync != nil {
-				role, follow = engine.Comparing, func(ctx context.Context, c *client, r api.Run) error { return a.followRows(ctx, c, r, report) }
+				role, follow = engine.Comparing, func(ctx context.Context, c *client, r api.Run) error { return a.followRows(ctx, c, r, files) }
 			}
 			return a.connected(role, func(ctx context.Context, c *client, _ []string) (err error) {
 				if r.State != string(run.Running) {
@@ -75,7 +74,7 @@ func (a *app) resumeRun() *cobra.Command {
 			})(cmd, args)
 		},
 	}
-	addReport(command, &report)
+	files.addFlags(command)
 	return command
 }
 
@@ -107,8 +106,8 @@ func (a *app) listRuns() *cobra.Command {
 				return err
 			}
 			return a.print(page, func() {
-				printPage(page, "runs", []any{"ID", "STARTED", "RUN", "ORIGIN", "STATE", "RESULT"}, func(r api.Run) []any {
-					return []any{r.ID, clock(r.CreatedAt), r.Kind + " " + r.Name, r.Origin, r.State, english.Shorten(reasonWidth, summarise(r))}
+				printPage(page, "runs", []any{"ID", "STARTED", "RUN", "ORIGIN", "STATE", "RESULT", "FROM"}, func(r api.Run) []any {
+					return []any{r.ID, clock(r.CreatedAt), r.Kind + " " + r.Name, r.Origin, r.State, english.Shorten(reasonWidth, summarise(r)), sourceOf(r)}
 				})
 			})
 		}),

@@ -16,7 +16,7 @@ func (a *app) sync() *cobra.Command {
 // syncFlags is the flags that both syncs have.
 type syncFlags struct {
 	pairs  []string
-	report string
+	report reportFiles
 }
 
 func (f *syncFlags) add(command *cobra.Command, options *api.SyncOptions) {
@@ -31,16 +31,12 @@ func (f *syncFlags) add(command *cobra.Command, options *api.SyncOptions) {
 	flags.StringVar(&options.Decimal, "decimal", "", "point or comma, to settle numbers such as 1,234")
 	flags.StringVar(&options.Sheet, "sheet", "", "which sheet of a workbook to read")
 	offer(command, "decimal", "point", "comma")
-	addReport(command, &f.report)
+	f.report.addFlags(command)
 }
 
 func addTarget(command *cobra.Command, target *string) {
 	command.Flags().StringVar(target, "target", "", "the shop's `name` in the config")
 	_ = command.MarkFlagRequired("target") // fails only for an unknown flag
-}
-
-func addReport(command *cobra.Command, path *string) {
-	command.Flags().StringVar(path, "report", "", "write each row's result to this CSV `file`")
 }
 
 // complete uploads the file, and fills in what the options take from it and from the flags.
@@ -54,7 +50,7 @@ func (f *syncFlags) complete(ctx context.Context, c *client, path string, option
 		}
 		options.Map[strings.TrimSpace(pair[:at])] = strings.TrimSpace(pair[at+1:])
 	}
-	if err := checkOutput(f.report, path); err != nil {
+	if err := f.report.check(path); err != nil {
 		return err
 	}
 	options.FileID, err = c.upload(ctx, path)

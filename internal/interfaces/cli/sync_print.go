@@ -37,6 +37,9 @@ func (c *client) printRows(ctx context.Context, r api.Run) error {
 		page, err := listAll[api.Row](ctx, c, "/runs/"+r.ID+"/rows", query, paging{limit: limit})
 		return page.Items, err
 	}
+	if source := sourceOf(r); source != "" {
+		fmt.Println(printable("From " + source + ":"))
+	}
 	showsDeletions := r.Sync.Deletions > 0 && r.Sync.Pending == r.Sync.Planned
 	for _, group := range groupsOf(r.Sync.Counts) {
 		if group.count == 0 || group.result == run.Unchanged || group.result == run.Skipped {
@@ -47,7 +50,7 @@ func (c *client) printRows(ctx context.Context, r api.Run) error {
 			return err
 		}
 		for _, row := range rows {
-			printRow(row, func(change api.Change) bool { return !showsDeletions || change.Action != api.Delete })
+			printRow(r, row, func(change api.Change) bool { return !showsDeletions || change.Action != api.Delete })
 		}
 		if more := group.count - len(rows); more > 0 {
 			fmt.Printf("… and %d more; `waybill runs show %s --report FILE` saves them all.\n", more, r.ID)
@@ -60,7 +63,7 @@ func (c *client) printRows(ctx context.Context, r api.Run) error {
 		}
 		fmt.Printf("\n%s:\n", english.Count(r.Sync.Deletions, "deletion"))
 		for _, row := range rows {
-			printRow(row, func(change api.Change) bool { return change.Action == api.Delete })
+			printRow(r, row, func(change api.Change) bool { return change.Action == api.Delete })
 		}
 	}
 	for _, note := range r.Sync.Notes {
@@ -70,15 +73,26 @@ func (c *client) printRows(ctx context.Context, r api.Run) error {
 	return nil
 }
 
-func printRow(row api.Row, shows func(api.Change) bool) {
-	oneLine := func(text string) string { return printable(strings.ReplaceAll(text, "\n", " ")) }
-	where := "line "
-	if strings.ContainsAny(row.Lines, "-,") {
-		where = "lines "
+// sourceOf says what a run's rows come from, or returns "" if that is not known.
+func sourceOf(r api.Run) string {
+	if r.Undoes != "" {
+		return fmt.Sprintf("undoing run %s (%s)", r.Undoes, r.FileName)
 	}
-	fmt.Printf("%-9s  %s (%s)\n", row.Outcome(), oneLine(row.Name), english.Shorten(changeWidth, where+row.Lines))
-	if row.Reason != "" {
-		fmt.Printf("%11s%s\n", "", oneLine(row.Reason))
+	return r.FileName
+}
+
+func printRow(r api.Run, row api.Row, shows func(api.Change) bool) {
+	oneLine := func(text string) string { return printable(strings.ReplaceAll(text, "\n", " ")) }
+	where := "line"
+	if r.Kind == run.SyncKind {
+		where = "row"
+	}
+	if strings.ContainsAny(row.Lines, "-,") {
+		where += "s"
+	}
+	fmt.Printf("%-9s  %s (%s)\n", row.Outcome(), oneLine(row.Name), english.Shorten(changeWidth, where+" "+row.Lines))
+	for reason := range strings.Lines(row.Reason) {
+		fmt.Printf("%11s%s\n", "", printable(strings.TrimSuffix(reason, "\n")))
 	}
 	for _, change := range row.Changes {
 		if shows(change) {

@@ -20,24 +20,26 @@ import (
 // syncResult is what --json prints of a run of rows.
 type syncResult struct {
 	api.Counts
-	RunID  string   `json:"run_id"`
-	State  string   `json:"state"`
-	Reason string   `json:"reason,omitempty"`
-	DryRun bool     `json:"dry_run,omitempty"`
-	Notes  []string `json:"notes,omitempty"`
+	RunID    string   `json:"run_id"`
+	FileName string   `json:"file_name,omitempty"`
+	Undoes   string   `json:"undoes,omitempty"`
+	State    string   `json:"state"`
+	Reason   string   `json:"reason,omitempty"`
+	DryRun   bool     `json:"dry_run,omitempty"`
+	Notes    []string `json:"notes,omitempty"`
 }
 
 // runRows starts a sync or bulk run, and follows it to its end.
-func (a *app) runRows(ctx context.Context, c *client, path string, input any, report string) error {
+func (a *app) runRows(ctx context.Context, c *client, path string, input any, files reportFiles) error {
 	r, err := call[api.Run](ctx, c, http.MethodPost, path, input)
 	if err != nil {
 		return err
 	}
-	return a.followRows(ctx, c, r, report)
+	return a.followRows(ctx, c, r, files)
 }
 
 // followRows waits for a run of rows, asks for any consent that it needs, and shows what came of it.
-func (a *app) followRows(ctx context.Context, c *client, r api.Run, report string) error {
+func (a *app) followRows(ctx context.Context, c *client, r api.Run, files reportFiles) error {
 	r, err := c.watch(ctx, r)
 	if err == nil && r.State == string(run.Held) && !a.json && isTerminal(os.Stdin) {
 		r, err = c.askConsent(ctx, r)
@@ -45,10 +47,11 @@ func (a *app) followRows(ctx context.Context, c *client, r api.Run, report strin
 	if err != nil {
 		return err
 	}
-	if report != "" {
-		err = c.save(ctx, "/runs/"+r.ID+"/report.csv", report)
+	err = files.save(ctx, c, r.ID)
+	result := syncResult{
+		Counts: r.Sync.Counts, RunID: r.ID, FileName: r.FileName, Undoes: r.Undoes,
+		State: r.State, Reason: r.Reason, DryRun: r.Sync.DryRun, Notes: r.Sync.Notes,
 	}
-	result := syncResult{Counts: r.Sync.Counts, RunID: r.ID, State: r.State, Reason: r.Reason, DryRun: r.Sync.DryRun, Notes: r.Sync.Notes}
 	var listErr error
 	printErr := a.print(result, func() { listErr = c.printRows(ctx, r) })
 	return errors.Join(err, printErr, listErr, errorOfRows(r))

@@ -83,12 +83,14 @@ func (s *server) showRun(ctx context.Context, id int64, waiting Waiting) (api.Ru
 
 func (s *server) viewRun(ctx context.Context, r *run.Run) (view api.Run, err error) {
 	view = api.Run{
-		ID: formatID(r.ID), Kind: r.Kind, Name: r.Name, Target: r.Target, Origin: r.Origin,
+		ID: formatID(r.ID), Kind: r.Kind, Name: r.Name, Target: r.Target, Origin: r.Origin, FileName: r.FileName, Undoes: formatReference(r.Undoes),
 		State: string(r.State), Reason: r.Reason, CreatedAt: r.CreatedAt, EndedAt: r.EndedAt,
 	}
 	if r.Kind != reconcile.RunKind {
+		undo, undoErr := run.UndoneBy(s.DB.Read(ctx), r.ID)
+		view.UndoneBy = formatReference(undo)
 		view.Sync, err = s.Runner.Summary(ctx, r)
-		return view, err
+		return view, errors.Join(err, undoErr)
 	}
 	var options reconcile.Options
 	var at reconcile.Checkpoint

@@ -11,6 +11,7 @@ import (
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/jobs/reconcile"
 	"github.com/waybill/waybill/internal/jobs/run"
+	"github.com/waybill/waybill/internal/lib/sheet"
 )
 
 func (s *server) registerSyncs(routes huma.API) {
@@ -28,6 +29,11 @@ func (s *server) registerSyncs(routes huma.API) {
 		OperationID: "get-report", Method: http.MethodGet, Path: "/runs/{id}/report.csv", Summary: "Download a run's rows as CSV.",
 		Parameters: []*huma.Param{idInPath}, Responses: map[string]*huma.Response{"200": {Description: "The report."}},
 	}, s.report)
+	s.registerStream(routes, huma.Operation{
+		OperationID: "get-refused-rows", Method: http.MethodGet, Path: "/runs/{id}/refused.csv",
+		Summary:    "Download the rows of a sync's file that it refused, each with its reason, to mend and send again.",
+		Parameters: []*huma.Param{idInPath}, Responses: map[string]*huma.Response{"200": {Description: "The rows."}},
+	}, s.refusedRows)
 }
 
 // registerStart registers a route that starts a run.
@@ -84,6 +90,48 @@ func (s *server) report(w http.ResponseWriter, r *http.Request) error {
 	asAttachment(w, "text/csv; charset=utf-8", fmt.Sprintf("run-%d.csv", id))
 	if err := s.Runner.WriteReport(r.Context(), id, w); err != nil {
 		panic(http.ErrAbortHandler) // or half a report would pass for a whole one
+	}
+	return nil
+}
+
+// syncService is what the catalog sync and the stock sync can each do with a run of their own.
+type syncService interface {
+	Table(*run.Run) (*sheet.Table, error)
+}
+
+// findSync returns a run with the service that made it, or an error if the run is not a sync.
+func (s *server) findSync(ctx context.Context, id int64) (*run.Run, syncService, error) {
+	r, err := s.Runner.Get(ctx, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	service := map[string]syncService{"products": s.Syncs.Catalog, "stock": s.Syncs.Stock}[r.Name]
+	if r.Kind != run.SyncKind || service == nil {
+		return nil, nil, newProblem(http.StatusConflict, "run %d is %s %s, and this is only for a sync of products or stock", id, r.Kind, r.Name)
+	}
+	return r, service, nil
+}
+
+func (s *server) refusedRows(w http.ResponseWriter, r *http.Request) error {
+	id, err := idOf(r)
+	if err != nil {
+		return err
+	}
+	sync, service, err := s.findSync(r.Context(), id)
+	if err != nil {
+		return err
+	}
+	table, err := service.Table(sync)
+	if err != nil {
+		return err
+	}
+	refused, err := s.Runner.RefusedRows(r.Context(), sync, table)
+	if err != nil {
+		return err
+	}
+	asAttachment(w, "text/csv; charset=utf-8", fmt.Sprintf("run-%d-refused.csv", id))
+	if err := refused.Write(r.Context(), w); err != nil {
+		panic(http.ErrAbortHandler) // or half of the rows would pass for all
 	}
 	return nil
 }

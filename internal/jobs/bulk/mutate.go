@@ -76,6 +76,7 @@ func (s *Service) Mutate(ctx context.Context, origin string, request api.BulkMut
 	if err != nil {
 		return 0, run.RefuseFile(file, err)
 	}
+	r.FileName = file.Name
 	input := mutateInput{request, file.Digest}
 	if id, err := s.resumeUnfinished(ctx, r, input); err != nil || id != 0 {
 		return id, err

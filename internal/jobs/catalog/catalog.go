@@ -64,7 +64,14 @@ func (s *Service) Sync(ctx context.Context, origin string, request api.ProductSy
 	if err := in.inspect(file.Source(in.SyncOptions)); err != nil {
 		return 0, run.RefuseFile(file, err)
 	}
-	return s.bulk.Runner.Queue(ctx, run.Run{Target: request.Target, Kind: run.SyncKind, Name: runName, Origin: origin}, in)
+	return s.bulk.Runner.Queue(ctx, run.Run{Target: request.Target, Kind: run.SyncKind, Name: runName, Origin: origin, FileName: file.Name}, in)
+}
+
+// Table returns the layout of the file that a run read, or nil if the file was JSONL.
+func (s *Service) Table(r *run.Run) (*sheet.Table, error) {
+	var in input
+	err := r.Decode(&in, &checkpoint{})
+	return in.Table, err
 }
 
 // inspect checks that the file can be read, and records the layout of a table.

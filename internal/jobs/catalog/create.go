@@ -65,10 +65,10 @@ func (p *product) checkNew() {
 // checkNewVariant refuses the product if one of its variants may not be created. Shopify would sell one that has no price at 0.00.
 func (p *product) checkNewVariant(v variant) {
 	if v.MustExist {
-		p.refuse("line %d has the %s UPDATE, and the shop has no such variant; write MERGE to create it", v.Line, variantCommand.Name)
+		p.refuse("row %d has the %s UPDATE, and the shop has no such variant; write MERGE to create it", v.Line, variantCommand.Name)
 	}
 	if v.Fields[price.Name] == "" {
-		p.refuse("line %d is a new variant, which needs a price; write 0 if it is free", v.Line)
+		p.refuse("row %d is a new variant, which needs a price; write 0 if it is free", v.Line)
 	}
 }
 
@@ -81,7 +81,7 @@ func (j *job) refuseTakenHandle(ctx context.Context, want *product) error {
 	}
 	data, err := j.shop.Query(ctx, handleHolderQuery, shopify.Variables{"handle": shopify.JSON(name)})
 	if err != nil {
-		return fmt.Errorf("look up the handle of line %d: %w", want.Lines[0], err)
+		return fmt.Errorf("look up the handle of row %d: %w", want.Lines[0], err)
 	}
 	if holder := data.Get("productByIdentifier.handle").Str; holder != "" {
 		want.refuse("the shop takes its handle for that of the product %s; write that handle to update the product, or another to create one", holder)

@@ -131,7 +131,7 @@ func (d *differ) addVariant(want variant) {
 	case want.ID != "":
 		d.want.refuse("the product has no variant %s; leave the id out to create it", english.Clip(want.ID, 100))
 	case want.Options == nil:
-		d.want.refuse("line %d matches no single variant of the product; give its option values", want.Line)
+		d.want.refuse("row %d matches no single variant of the product; give its option values", want.Line)
 	}
 	d.want.checkNewVariant(want)
 	want.Image = "" // the picture is set later, once the variant has an id
@@ -160,11 +160,11 @@ func (d *differ) comparePicture(want variant, have *variant, media string) {
 // checkShape refuses options and variants that a product could not be made with.
 func (p *product) checkShape() {
 	if i := slices.Index(p.Options, ""); i >= 0 {
-		p.refuse("it has option values and no name for them; give the %s on its first line", optionName(i))
+		p.refuse("it has option values and no name for them; give the %s on its first row", optionName(i))
 	}
 	for _, v := range p.Variants {
 		if v.Options == nil && len(p.Variants) > 1 {
-			p.refuse("line %d is one of several variants, and has no option values", v.Line)
+			p.refuse("row %d is one of several variants, and has no option values", v.Line)
 		}
 	}
 }

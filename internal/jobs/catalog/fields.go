@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -92,20 +93,20 @@ func fieldSelection(fields []field) string {
 	return strings.Join(all, " ")
 }
 
-// readValues takes fields from an input or a reply. It reads all that it can, and returns the first fault.
-func readValues(object gjson.Result, fields []field, path func(field) string) (all values, first error) {
+// readValues takes fields from an input or a reply. It reads all that it can, and returns every fault, one on each line.
+func readValues(object gjson.Result, fields []field, path func(field) string) (all values, faults error) {
 	all = values{}
 	for _, f := range fields {
 		if member := object.Get(path(f)); path(f) != "" && member.Exists() {
 			var err error
 			all[f.Name], err = f.kind.fromJSON(member)
-			if err != nil && first == nil {
-				first = fmt.Errorf("%s: %w", path(f), err)
+			if err != nil {
+				faults = errors.Join(faults, fmt.Errorf("%s: %w", path(f), err))
 			}
 		}
 	}
 	if all[weight.Name] != "" {
 		all[weight.Name] = scale(all[weight.Name], cmp.Or(gramsIn[all[weightUnit.Name]], 1))
 	}
-	return all, first
+	return all, faults
 }

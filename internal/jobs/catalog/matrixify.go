@@ -72,11 +72,11 @@ func (r *tableReader) readVariantCommands(p *product, v *variant, row sheet.Row)
 	v.MustExist = r.readCommand(p, row, variantCommand, r.orReplace(commandMerge, commandUpdate)...) == commandUpdate
 	cell := r.matrixifyCell(row, generateVariants)
 	if generate, err := sheet.Bool(cell); cell != "" && (err != nil || generate) {
-		p.refuse("line %d, %s: a sync does not generate variants; give each its own row", row.Line, generateVariants.Name)
+		p.refuse("row %d, %s: a sync does not generate variants; give each its own row", row.Number, generateVariants.Name)
 	}
 	cell = r.matrixifyCell(row, inventoryAdjust)
 	if change, err := r.Numbers.Integer(cell); cell != "" && (err != nil || change != 0) {
-		p.refuse("line %d, %s: a sync does not adjust stock; clear the cell, and give the new total to `waybill sync stock`", row.Line, inventoryAdjust.Name)
+		p.refuse("row %d, %s: a sync does not adjust stock; clear the cell, and give the new total to `waybill sync stock`", row.Number, inventoryAdjust.Name)
 	}
 }
 
@@ -110,7 +110,7 @@ func (r *tableReader) readCommand(p *product, row sheet.Row, c sheet.Column, obe
 	default:
 		advice = "a sync deletes only with --prune; list all that the product should keep, and give that option"
 	}
-	p.refuse("line %d, %s: %q is not obeyed; %s", row.Line, c.Name, english.Clip(word, 60), advice)
+	p.refuse("row %d, %s: %q is not obeyed; %s", row.Number, c.Name, english.Clip(word, 60), advice)
 	return ""
 }
 
@@ -120,7 +120,7 @@ var shopifyNumber = regexp.MustCompile(`^[1-9]\d{0,17}$`)
 func (r *tableReader) readID(p *product, row sheet.Row, c sheet.Column, kind shopify.Kind) string {
 	cell, err := sheet.Code(r.matrixifyCell(row, c))
 	if err != nil {
-		p.refuse("line %d, %s: %v", row.Line, c.Name, err)
+		p.refuseCell(row.Number, c.Name, err)
 	}
 	prefix := fmt.Sprintf("gid://shopify/%s/", kind)
 	if number := strings.TrimPrefix(cell, prefix); shopifyNumber.MatchString(number) {
@@ -164,11 +164,11 @@ func (j *job) resolveVariantIDs(want, have *product) {
 		switch {
 		case v.ExportedID == "":
 		case slices.ContainsFunc(want.Variants[:i], func(other variant) bool { return other.ExportedID == v.ExportedID }):
-			want.refuse("line %d has the Variant ID of an earlier line; clear it to add a variant", v.Line)
+			want.refuse("row %d has the Variant ID of an earlier row; clear it to add a variant", v.Line)
 		case slices.ContainsFunc(have.Variants, func(other variant) bool { return other.ID == v.ExportedID }):
 			want.Variants[i].ID = v.ExportedID
 		case want.isBySKU():
-			want.refuse("line %d has a Variant ID that the product with its SKU lacks; give it a handle, or leave the column out with --map 'Variant ID='", v.Line)
+			want.refuse("row %d has a Variant ID that the product with its SKU lacks; give it a handle, or leave the column out with --map 'Variant ID='", v.Line)
 		default:
 			j.note("a Variant ID that its product lacks is not applied; its row is matched by its option values or SKU")
 		}

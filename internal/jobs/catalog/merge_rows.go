@@ -17,7 +17,8 @@ func mergeRows(rows []product) *product {
 	var unidentified []variant
 	for _, row := range rows {
 		line := row.Lines[0]
-		p.Lines, p.Lists, p.Problem = append(p.Lines, row.Lines...), p.Lists.or(row.Lists), cmp.Or(p.Problem, row.Problem)
+		p.Lines, p.Lists = append(p.Lines, row.Lines...), p.Lists.or(row.Lists)
+		p.addProblems(row.Problem)
 		p.mergeValue(line, "id", &p.ID, row.ID)
 		p.mergeValue(line, "key", &p.Key, row.Key)
 		p.mergeValue(line, productID.Name, &p.ExportedID, row.ExportedID)
@@ -51,7 +52,7 @@ func mergeRows(rows []product) *product {
 // mergeValue sets *held to value if it is still empty, and refuses the product if the two disagree.
 func (p *product) mergeValue(line int, name string, held *string, value string) {
 	if *held != "" && value != "" && *held != value {
-		p.refuse("line %d gives the %s as %q, and an earlier line as %q; make them agree, or leave one blank", line, name, english.Clip(value, 60), english.Clip(*held, 60))
+		p.refuse("row %d gives the %s as %q, and an earlier row as %q; make them agree, or leave one blank", line, name, english.Clip(value, 60), english.Clip(*held, 60))
 	}
 	*held = cmp.Or(*held, value)
 }
@@ -97,10 +98,10 @@ func (p *product) normalizeOptions() {
 			continue
 		}
 		if i := slices.Index(padded(v.Options, len(p.Options)), ""); i >= 0 {
-			p.refuse("line %d has no value for %s", v.Line, cmp.Or(p.Options[i], optionValue(i)))
+			p.refuse("row %d has no value for %s", v.Line, cmp.Or(p.Options[i], optionValue(i)))
 		}
 		if other, found := lines[optionsKey(v)]; found {
-			p.refuse("lines %d and %d are both the variant %s; remove one", other, v.Line, v.title())
+			p.refuse("rows %d and %d are both the variant %s; remove one", other, v.Line, v.title())
 		}
 		lines[optionsKey(v)] = v.Line
 	}

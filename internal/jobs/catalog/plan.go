@@ -24,7 +24,7 @@ type rowPlan struct {
 // plan is the stage that makes a row for each product, a chunk at a step.
 func (j *job) plan(ctx context.Context) (run.Progress, error) {
 	if j.Prune && j.Scope.FirstUnnamedLine != 0 {
-		return run.Progress{}, fmt.Errorf("line %d could belong to any product, whose variant or image --prune would then delete; mend it, and run the file again", j.Scope.FirstUnnamedLine)
+		return run.Progress{}, fmt.Errorf("row %d could belong to any product, whose variant or image --prune would then delete; mend it, and run the file again", j.Scope.FirstUnnamedLine)
 	}
 	groups, err := j.matches.Groups(ctx, j.After, run.ChunkSize)
 	if err != nil {
@@ -54,7 +54,7 @@ func (j *job) planRow(ctx context.Context, row *run.Row, matches []match) error 
 		return err
 	}
 	row.Name, row.Lines, row.Subject = want.name(), run.FormatLines(want.Lines), matches[0].ID
-	if j.IDColumn != "" && want.Key == "" {
+	if j.IDColumn != "" && want.Key == "" && want.Problem == "" {
 		want.refuse("it has no %s; give each product its key", j.IDColumn)
 	}
 	if j.Prune && slices.ContainsFunc(matches, func(m match) bool { return m.Joins }) {
@@ -63,6 +63,11 @@ func (j *job) planRow(ctx context.Context, row *run.Row, matches []match) error 
 	w := rowPlan{Want: want}
 	if want.Problem == "" && want.Commands.Product == commandIgnore {
 		row.End(run.Skipped, "its Command is IGNORE")
+		return nil
+	}
+	if want.Problem != "" {
+		j.checkMetafieldCells(want)
+		row.End(run.Refused, want.Problem)
 		return nil
 	}
 	want.checkCommand(row.Subject != "")

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"strings"
 
@@ -40,9 +39,9 @@ type product struct {
 	Collections []collection `json:"collections,omitempty"`
 
 	// The fields below are set only in a product from a file.
-	Lines    []int    `json:"lines,omitempty"`
+	Lines    []int    `json:"lines,omitempty"` // the numbers of the file's rows
 	Lists    lists    `json:"lists,omitzero"`
-	Problem  string   `json:"problem,omitempty"`
+	Problem  string   `json:"problem,omitempty"` // the reasons to refuse it, one on each line
 	Commands commands `json:"commands,omitzero"`
 	// ExportedID is the id in a table's ID column. Unlike ID it may be another shop's, or an ERP's own number.
 	ExportedID string `json:"exported_id,omitempty"`
@@ -151,11 +150,6 @@ func (p *product) skus() (all []string) {
 		}
 	}
 	return all
-}
-
-// refuse records a reason not to apply the product, unless it has one already.
-func (p *product) refuse(format string, args ...any) {
-	p.Problem = cmp.Or(p.Problem, fmt.Sprintf(format, args...))
 }
 
 func (v variant) title() string {

@@ -17,7 +17,7 @@ type omission struct {
 }
 
 func (o omission) String() string {
-	note := fmt.Sprintf("%s: %q on line %d", o.reason, english.Clip(o.example, 100), o.line)
+	note := fmt.Sprintf("%s: %q in row %d", o.reason, english.Clip(o.example, 100), o.line)
 	if o.count > 1 {
 		note += fmt.Sprintf(", and %d more", o.count-1)
 	}
@@ -30,7 +30,7 @@ func (r *tableReader) omit(row sheet.Row, reason, value string) {
 		r.omissions[i].count++
 		return
 	}
-	r.omissions = append(r.omissions, omission{reason: reason, example: value, line: row.Line, count: 1})
+	r.omissions = append(r.omissions, omission{reason: reason, example: value, line: row.Number, count: 1})
 }
 
 // barcodeType matches what the plural column may put before a barcode.
@@ -48,7 +48,7 @@ func (r *tableReader) readBarcodes(p *product, v *variant, row sheet.Row) {
 	}
 	code, err := sheet.Code(barcodeType.ReplaceAllString(strings.TrimSpace(first), ""))
 	if err != nil {
-		p.refuse("line %d, %s: %v", row.Line, r.Headings[r.Columns[barcode.Name]], err)
+		p.refuseCell(row.Number, r.Headings[r.Columns[barcode.Name]], err)
 	}
 	v.Fields[barcode.Name] = code
 	if code == "" {
@@ -72,13 +72,14 @@ func (r *tableReader) readWeight(p *product, v *variant, row sheet.Row) {
 	inGrams := scale(amount, gramsIn[unit])
 	switch stated := v.Fields[weight.Name]; {
 	case err != nil:
-		p.refuse("line %d, %s: %v", row.Line, heading, err)
+		p.refuseCell(row.Number, heading, err)
+	case unit == "" && r.Cell(row, weightUnit.Name) != "": // the unit has been refused
 	case unit == "" && amount != "0":
-		p.refuse("line %d, %s: %q has no unit; write g, kg, lb or oz in %s", row.Line, heading, cell, r.Headings[r.Columns[weightUnit.Name]])
+		p.refuse("row %d, %s: %q has no unit; write g, kg, lb or oz in %s", row.Number, heading, cell, r.Headings[r.Columns[weightUnit.Name]])
 	case toFloat(inGrams) > maxMeasure:
-		p.refuse("line %d, %s: %q is too large", row.Line, heading, cell)
+		p.refuse("row %d, %s: %q is too large", row.Number, heading, cell)
 	case stated != "" && !sameGrams(stated, inGrams):
-		p.refuse("line %d gives the weight as %s g, and in %s as %s g; make them agree, or leave one blank", row.Line, stated, heading, inGrams)
+		p.refuse("row %d gives the weight as %s g, and in %s as %s g; make them agree, or leave one blank", row.Number, stated, heading, inGrams)
 	default:
 		v.Fields[weight.Name] = inGrams
 	}

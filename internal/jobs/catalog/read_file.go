@@ -55,7 +55,7 @@ func (s *scope) add(p product) error {
 		s.Quantities = s.Quantities || slices.ContainsFunc(v.Quantities, func(q quantity) bool { return q.Location == "" })
 	}
 	if max(len(s.Collections), len(s.Categories), len(s.Namespaces)) > maxNames {
-		return fmt.Errorf("by line %d the file has named over %d collections, categories or metafield namespaces; check its columns, or split it", p.Lines[0], maxNames)
+		return fmt.Errorf("by row %d the file has named over %d collections, categories or metafield namespaces; check its columns, or split it", p.Lines[0], maxNames)
 	}
 	return nil
 }
@@ -74,10 +74,10 @@ func (j *job) readFile(ctx context.Context) (run.Progress, error) {
 			if group == "" || j.IDColumn != "" && p.Key == "" || p.nameUncertain && group != previous {
 				j.Scope.FirstUnnamedLine = cmp.Or(j.Scope.FirstUnnamedLine, p.Lines[0])
 			}
-			if group == "" {
-				group = fmt.Sprint("line ", p.Lines[0])
-				p.refuse("line %d has no %s, so it names no product", p.Lines[0], j.identifyingColumns())
+			if group == "" && p.Problem == "" { // otherwise the name may be in a cell that could not be read
+				p.refuse("row %d has no %s, so it names no product", p.Lines[0], j.identifyingColumns())
 			}
+			group = cmp.Or(group, fmt.Sprint("line ", p.Lines[0]))
 			if group != previous {
 				j.Scope.Products++
 				previous = group

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -84,7 +85,7 @@ func (r *jsonReader) read(line sheet.JSONLine) product {
 	var err error
 	p.Fields, err = readValues(input, productFields, inputPath)
 	if err != nil {
-		p.refuse("line %d, %v", line.Number, err)
+		p.refuseEach(fmt.Sprintf("line %d, ", line.Number), err)
 	}
 	named := asHandle(identifier.Get("handle").Str)
 	p.Fields[handle.Name] = cmp.Or(p.Fields[handle.Name], named)
@@ -171,7 +172,7 @@ func readVariant(p *product, item gjson.Result) variant {
 	var err error
 	v.Fields, err = readValues(item, variantFields, inputPath)
 	if err != nil {
-		p.refuse("line %d, a variant's %v", v.Line, err)
+		p.refuseEach(fmt.Sprintf("line %d, a variant's ", v.Line), err)
 	}
 	if item.Get("sku").Exists() {
 		v.Fields[sku.Name] = item.Get("sku").String()

@@ -112,10 +112,10 @@ func (r *tableReader) read(row sheet.Row) (p product) {
 	if row.Problem != "" {
 		return r.readBroken(row)
 	}
-	p = product{Lines: []int{row.Line}}
+	p = product{Lines: []int{row.Number}}
 	for index, cell := range row.Cells {
 		if err := sheet.CheckCell(cell); err != nil && r.applies(index) {
-			p.refuse("line %d, %s: %v", row.Line, r.Headings[index], err)
+			p.refuseCell(row.Number, r.Headings[index], err)
 			p.nameUncertain = p.nameUncertain || cell == r.Cell(row, handle.Name) || cell == r.Cell(row, r.keyColumn)
 		}
 	}
@@ -167,7 +167,7 @@ func (r *tableReader) identify(p *product, cell string) {
 	var err error
 	p.Key, err = sheet.Code(cell)
 	if err != nil {
-		p.refuse("line %d, %s: %v", p.Lines[0], r.keyColumn, err)
+		p.refuseCell(p.Lines[0], r.keyColumn, err)
 	}
 	if own := p.Fields[handle.Name]; cell == "" && own != "" && own == r.previous.Fields[handle.Name] {
 		p.Key = r.previous.Key
@@ -182,7 +182,7 @@ func (r *tableReader) readFields(p *product, row sheet.Row, fields []field) valu
 			var err error
 			value, err = f.kind.parse(r.Numbers, value)
 			if err != nil {
-				p.refuse("line %d, %s: %v", row.Line, r.Headings[r.Columns[f.Name]], err)
+				p.refuseCell(row.Number, r.Headings[r.Columns[f.Name]], err)
 				continue
 			}
 		}
@@ -194,7 +194,7 @@ func (r *tableReader) readFields(p *product, row sheet.Row, fields []field) valu
 }
 
 func (r *tableReader) readVariant(p *product, row sheet.Row) variant {
-	v := variant{Line: row.Line, Fields: r.readFields(p, row, variantFields), Image: r.Cell(row, variantImage.Name)}
+	v := variant{Line: row.Number, Fields: r.readFields(p, row, variantFields), Image: r.Cell(row, variantImage.Name)}
 	r.readBarcodes(p, &v, row)
 	r.readWeight(p, &v, row)
 	r.readVariantCommands(p, &v, row)
@@ -202,7 +202,7 @@ func (r *tableReader) readVariant(p *product, row sheet.Row) variant {
 		v.Options = append(v.Options, r.Cell(row, optionValue(i)))
 	}
 	if len(splitAddresses(v.Image)) > 1 {
-		p.refuse("line %d gives its variant several images, and a variant has one; put the others in %s", row.Line, imageSource.Name)
+		p.refuse("row %d gives its variant several images, and a variant has one; put the others in %s", row.Number, imageSource.Name)
 	}
 	if strings.Join(v.Options, "") == "" {
 		v.Options = nil
@@ -211,7 +211,7 @@ func (r *tableReader) readVariant(p *product, row sheet.Row) variant {
 		n, err := r.Numbers.Integer(cell)
 		v.Quantities = []quantity{{Name: "available", Quantity: n}}
 		if err != nil {
-			p.refuse("line %d, %s: %v", row.Line, r.Headings[r.Columns[inventory.Name]], err)
+			p.refuseCell(row.Number, r.Headings[r.Columns[inventory.Name]], err)
 		}
 	}
 	return v
@@ -219,14 +219,14 @@ func (r *tableReader) readVariant(p *product, row sheet.Row) variant {
 
 // readBroken guesses the product of a row whose cells cannot be trusted, so that the whole product can be refused.
 func (r *tableReader) readBroken(row sheet.Row) product {
-	p := product{Lines: []int{row.Line}, Problem: row.Problem, Fields: values{}}
+	p := product{Lines: []int{row.Number}, Problem: row.Problem, Fields: values{}}
 	// A name in the first column stays there, unless the file was cut off within it.
 	p.nameUncertain = row.Shift != 0 && (r.Columns[handle.Name]+r.Columns[r.keyColumn] > 0 || len(row.Cells) == 1)
 	name := r.likelyCell(row, handle.Name, r.previous.Fields[handle.Name])
 	p.Fields[handle.Name] = asHandle(name)
 	r.identify(&p, r.likelyCell(row, r.keyColumn, r.previous.Key))
 	if code, err := sheet.Code(r.likelyCell(row, sku.Name, "")); p.groupName() == "" && err == nil && !r.Has(handle.Name) {
-		p.Variants = []variant{{Line: row.Line, Fields: values{sku.Name: code}}}
+		p.Variants = []variant{{Line: row.Number, Fields: values{sku.Name: code}}}
 	}
 	return p
 }

@@ -1,11 +1,13 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/waybill/waybill/internal/core/api"
@@ -31,7 +33,7 @@ const (
 type Row struct {
 	Number  int
 	Name    string // as the file names it
-	Lines   string
+	Lines   string // the rows of the file that it comes from, as FormatLines gives them
 	Subject string // the shop's resource, if known
 	// Result is the intended outcome while the row is Pending, and the actual one afterwards.
 	Result  Result
@@ -40,6 +42,7 @@ type Row struct {
 	Writes  []int64
 	Changes []api.Change
 	Work    json.RawMessage // what the kind of run needs in order to apply the row
+	Undo    json.RawMessage // what it needs in order to reverse the row; unlike Work, it is kept once the row has ended
 }
 
 // End gives a row its final result.
@@ -64,6 +67,19 @@ func FormatLines(lines []int) string {
 	return strings.Join(spans, ", ")
 }
 
+// parseLines is the reverse of FormatLines.
+func parseLines(text string) (lines []int) {
+	for span := range strings.SplitSeq(text, ", ") {
+		from, to, _ := strings.Cut(span, "-")
+		first, _ := strconv.Atoi(from) // FormatLines writes only numbers
+		last, _ := strconv.Atoi(cmp.Or(to, from))
+		for line := first; line <= last; line++ {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
 // SaveRows stores rows, new or changed.
 func SaveRows(tx *db.Tx, run int64, rows []Row) error {
 	for _, row := range rows {
@@ -74,11 +90,11 @@ func SaveRows(tx *db.Tx, run int64, rows []Row) error {
 			}
 		}
 		err := tx.Exec(`
-			INSERT INTO run_rows (run_id, number, name, lines, subject, result, pending, deletions, reason, writes, changes, work, term)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
-			ON CONFLICT (run_id, number) DO UPDATE SET subject = $5, result = $6, pending = $7, reason = $9, writes = $10, changes = $11, work = $12`,
+			INSERT INTO run_rows (run_id, number, name, lines, subject, result, pending, deletions, reason, writes, changes, work, term, undo)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+			ON CONFLICT (run_id, number) DO UPDATE SET subject = $5, result = $6, pending = $7, reason = $9, writes = $10, changes = $11, work = $12, undo = $14`,
 			run, row.Number, row.Name, row.Lines, db.Shorten(row.Subject), row.Result, row.Pending, deletions, row.Reason,
-			db.JSON{Of: row.Writes}, db.JSON{Of: row.Changes}, db.JSON{Of: row.Work}, row.searchTerm())
+			db.JSON{Of: row.Writes}, db.JSON{Of: row.Changes}, db.JSON{Of: row.Work}, row.searchTerm(), db.JSON{Of: row.Undo})
 		if err != nil {
 			return fmt.Errorf("store row %d of run %d: %w", row.Number, run, err)
 		}
@@ -86,12 +102,12 @@ func SaveRows(tx *db.Tx, run int64, rows []Row) error {
 	return nil
 }
 
-const selectRows = `SELECT number, name, lines, subject, result, pending, reason, writes, changes, work FROM run_rows WHERE run_id = $1 AND number > $2 `
+const selectRows = `SELECT number, name, lines, subject, result, pending, reason, writes, changes, work, undo FROM run_rows WHERE run_id = $1 AND number > $2 `
 
 func (row *Row) columns() []any {
 	return []any{
 		&row.Number, &row.Name, &row.Lines, &row.Subject, &row.Result, &row.Pending, &row.Reason,
-		db.JSON{Of: &row.Writes}, db.JSON{Of: &row.Changes}, db.JSON{Of: &row.Work},
+		db.JSON{Of: &row.Writes}, db.JSON{Of: &row.Changes}, db.JSON{Of: &row.Work}, db.JSON{Of: &row.Undo},
 	}
 }
 

@@ -41,6 +41,8 @@ type Run struct {
 	// Runs of one target, kind and name go one at a time, in order.
 	Kind, Name string
 	Origin     string
+	FileName   string // of the file that the run reads, if any; it is kept after the file has gone
+	Undoes     int64  // the id of the run that this one reverses, or 0
 	State      State
 	Reason     string
 	Input      json.RawMessage
@@ -99,8 +101,10 @@ func (r *Runner) HandleNamed(kind, name string, step Step) { r.steps[kind+" "+na
 // Create stores a run, in the transaction of whatever caused it, and sets its id.
 func (r *Runner) Create(tx *db.Tx, run *Run, input any) error {
 	r.wakeOnCommit(tx)
-	err := tx.Query(`INSERT INTO runs (target, kind, name, origin, state, input, created_at) VALUES ($1, $2, $3, $4, 'running', $5, $6) RETURNING id`,
-		run.Target, run.Kind, run.Name, run.Origin, db.JSON{Of: input}, time.Now()).Scan(&run.ID)
+	err := tx.Query(`
+		INSERT INTO runs (target, kind, name, origin, file_name, undoes, state, input, created_at)
+		VALUES ($1, $2, $3, $4, $5, $6, 'running', $7, $8) RETURNING id`,
+		run.Target, run.Kind, run.Name, run.Origin, run.FileName, run.Undoes, db.JSON{Of: input}, time.Now()).Scan(&run.ID)
 	if err != nil {
 		return fmt.Errorf("store the run: %w", err)
 	}
@@ -126,11 +130,11 @@ func (r *Runner) Resume(ctx context.Context, id int64) error {
 	})
 }
 
-const selectRuns = `SELECT id, target, kind, name, origin, state, reason, input, checkpoint, steps, created_at, ended_at FROM runs `
+const selectRuns = `SELECT id, target, kind, name, origin, file_name, undoes, state, reason, input, checkpoint, steps, created_at, ended_at FROM runs `
 
 func (r *Run) columns() []any {
 	return []any{
-		&r.ID, &r.Target, &r.Kind, &r.Name, &r.Origin, &r.State, &r.Reason,
+		&r.ID, &r.Target, &r.Kind, &r.Name, &r.Origin, &r.FileName, &r.Undoes, &r.State, &r.Reason,
 		db.JSON{Of: &r.Input}, db.JSON{Of: &r.Checkpoint}, &r.Steps, &r.CreatedAt, &r.EndedAt,
 	}
 }

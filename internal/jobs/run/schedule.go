@@ -19,7 +19,7 @@ const scheduleOrigin = "schedule"
 type Schedule struct {
 	Series
 	Times config.Schedule // must be scheduled
-	Input any // of each run
+	Input any             // of each run
 
 	// UpdateNextRun locks the stored time of the next run, lets change alter it, and stores it.
 	// If no time is stored yet, change is given the first of Times after now.

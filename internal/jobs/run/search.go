@@ -31,7 +31,7 @@ type RowInRun struct {
 }
 
 const selectRowsInRuns = `
-	SELECT w.number, w.name, w.lines, w.subject, w.result, w.pending, w.reason, w.writes, w.changes, w.work, r.id, r.name, r.target, r.created_at
+	SELECT w.number, w.name, w.lines, w.subject, w.result, w.pending, w.reason, w.writes, w.changes, w.work, w.undo, r.id, r.name, r.target, r.created_at
 	FROM run_rows w JOIN runs r ON r.id = w.run_id `
 
 func (m *RowInRun) columns() []any {

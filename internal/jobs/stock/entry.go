@@ -18,7 +18,7 @@ const blankQuantity = "the quantity is blank"
 // entry is one quantity in a file: a row, or a cell of one where each location has a column.
 type entry struct {
 	Number  int    `json:"number"`
-	Line    int    `json:"line"`
+	Line    int    `json:"line"` // the number of the file's row
 	Name    string `json:"name"`
 	Want    int    `json:"want,omitempty"`
 	Current *int   `json:"current,omitempty"`
@@ -75,7 +75,7 @@ func (r entryReader) each(visit func(entry) error) error {
 	return r.Table.Each(r.source, func(row sheet.Row) error {
 		for _, c := range r.Columns {
 			number++
-			e := entry{Number: number, Line: row.Line}
+			e := entry{Number: number, Line: row.Number}
 			if err := r.fill(&e, row, c); err != nil {
 				e.refuse(err)
 			}
@@ -123,7 +123,7 @@ func (r entryReader) fill(e *entry, row sheet.Row, c column) error {
 			*e.Current, currentErr = r.quantity(row, r.Current)
 		}
 	}
-	return cmp.Or(wantErr, currentErr, idErr, locationErr)
+	return errors.Join(wantErr, currentErr, idErr, locationErr)
 }
 
 // checkCommands refuses a row of a Matrixify file that asks for anything but setting a quantity.

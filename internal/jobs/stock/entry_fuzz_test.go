@@ -42,7 +42,7 @@ func FuzzEveryCountIsTakenAsWrittenOrExplained(f *testing.F) {
 			cell := row.Cell(l.Columns[i%len(l.Columns)].Index)
 			plain, err := strconv.Atoi(cell)
 			switch {
-			case e.Line != row.Line || e.Name == "" || (e.Result == "") != (e.Reason == ""):
+			case e.Line != row.Number || e.Name == "" || (e.Result == "") != (e.Reason == ""):
 				t.Errorf("it cannot be reported: %+v", e)
 			case e.Result != "":
 			case row.Problem != "" || cell == "" || err == nil && e.Want != plain:

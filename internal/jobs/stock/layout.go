@@ -238,7 +238,7 @@ func (l *layout) unusedHeadings() (headings []string) {
 		used = append(used, c.Index)
 	}
 	for index, heading := range l.Table.Headings {
-		if !slices.Contains(used, index) {
+		if !slices.Contains(used, index) && !sheet.IsReasonHeading(heading) {
 			headings = append(headings, cmp.Or(heading, fmt.Sprint("column ", index+1)))
 		}
 	}

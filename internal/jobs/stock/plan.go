@@ -13,7 +13,7 @@ import (
 	"github.com/waybill/waybill/internal/jobs/run"
 )
 
-// maxLinesNamed is how many line numbers are listed when a file gives one quantity several times.
+// maxLinesNamed is how many row numbers are listed when a file gives one quantity several times.
 const maxLinesNamed = 10
 
 // plan is the stage that decides each entry, a chunk at a step. When none is left, it reviews the plan.
@@ -52,7 +52,7 @@ func refuseRepeats(entries []entry) {
 	for _, e := range entries[:min(len(entries), maxLinesNamed)] {
 		lines = append(lines, e.Line)
 	}
-	err := fmt.Errorf("the file gives this quantity %d times, as on lines %s; give it once, with the total", len(entries), run.FormatLines(lines))
+	err := fmt.Errorf("the file gives this quantity %d times, as in rows %s; give it once, with the total", len(entries), run.FormatLines(lines))
 	for i := range entries {
 		entries[i].refuse(err)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/waybill/waybill/internal/core/target"
 	"github.com/waybill/waybill/internal/jobs/bulk"
 	"github.com/waybill/waybill/internal/jobs/run"
+	"github.com/waybill/waybill/internal/lib/sheet"
 	"github.com/waybill/waybill/internal/providers/shopify"
 )
 
@@ -92,7 +93,14 @@ func (s *Service) Sync(ctx context.Context, origin string, request api.StockSync
 		return 0, run.RefuseFile(file, err)
 	}
 	in.Policy.QuantityName = in.Layout.QuantityName
-	return s.Runner.Queue(ctx, run.Run{Target: request.Target, Kind: run.SyncKind, Name: runName, Origin: origin}, in)
+	return s.Runner.Queue(ctx, run.Run{Target: request.Target, Kind: run.SyncKind, Name: runName, Origin: origin, FileName: file.Name}, in)
+}
+
+// Table returns the layout of the file that a run read.
+func (s *Service) Table(r *run.Run) (*sheet.Table, error) {
+	var in input
+	err := r.Decode(&in, &checkpoint{})
+	return &in.Layout.Table, err
 }
 
 // job holds a run's decoded input and checkpoint for the length of one step.

@@ -36,7 +36,7 @@ func EachJSON(file io.Reader, encoding string, visit func(JSONLine) error) error
 		case !found && (object[0] == '[' || string(object) == "{"):
 			return Errorf("it must have one whole JSON object on each line; `jq -c '.[]'` converts an array, and `jq -c .` indented objects")
 		case !utf8.Valid(object):
-			line.Problem = notUnicodeMessage(number)
+			line.Problem = notUnicodeMessage("line", number)
 		case object[0] != '{':
 			line.Problem = fmt.Sprintf("line %d is not a JSON object", number)
 		case !json.Valid(object):
@@ -60,6 +60,6 @@ func EachJSON(file io.Reader, encoding string, visit func(JSONLine) error) error
 	return nil
 }
 
-func notUnicodeMessage(line int) string {
-	return fmt.Sprintf("line %d has bytes that are not Unicode; save the file as UTF-8, or name its encoding, as in --encoding windows-1252", line)
+func notUnicodeMessage(unit string, number int) string {
+	return fmt.Sprintf("%s %d has bytes that are not Unicode; save the file as UTF-8, or name its encoding, as in --encoding windows-1252", unit, number)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -27,8 +28,10 @@ func Errorf(format string, args ...any) error { return &Error{fmt.Errorf(format,
 
 // Row is a record of a table that has at least one cell that is not empty.
 type Row struct {
-	Line  int      // the line on which the row starts, counted from 1
-	Cells []string // trimmed of spaces, and without the empty cells at the end
+	Line int // the line of text on which the row starts, counted from 1
+	// Number is the row's number in a spreadsheet. It falls behind Line after a cell that has several lines.
+	Number int
+	Cells  []string // trimmed of spaces, and without the empty cells at the end
 	// Problem says why the cells cannot be trusted, if they cannot.
 	Problem string
 	// Shift is how many more cells the row has than the headings, and is negative if it has fewer.
@@ -37,8 +40,8 @@ type Row struct {
 	width int // the number of cells, with the empty ones at the end
 }
 
-func newRow(line int, cells []string) Row {
-	row := Row{Line: line, width: len(cells)}
+func newRow(line, number int, cells []string) Row {
+	row := Row{Line: line, Number: number, width: len(cells)}
 	for i, cell := range cells {
 		cells[i] = cleanCell(cell)
 		if cells[i] != "" {
@@ -94,8 +97,13 @@ func Name(heading string) string {
 // Inert returns a cell's text with an apostrophe in front if a spreadsheet would otherwise run it as a
 // formula.
 func Inert(cell string) string {
-	if trimmed := strings.TrimLeftFunc(cell, unicode.IsSpace); trimmed != "" && strings.ContainsRune("=+-@＝＋－＠", []rune(trimmed)[0]) {
+	if isFormula(cell) {
 		return "'" + cell
 	}
 	return cell
+}
+
+func isFormula(cell string) bool {
+	first, _ := utf8.DecodeRuneInString(strings.TrimLeftFunc(cell, unicode.IsSpace))
+	return strings.ContainsRune("=+-@＝＋－＠", first)
 }

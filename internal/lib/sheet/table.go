@@ -76,7 +76,7 @@ func (t *Table) findSeparator(source Source, vocabulary Vocabulary) (headings Ro
 		return headings, vocabulary.noHeadingsError()
 	}
 	if slices.ContainsFunc(headings.Cells, func(cell string) bool { return !utf8.ValidString(cell) || slices.Contains([]byte(cell), 0) }) {
-		return headings, Errorf("%s", notUnicodeMessage(headings.Line))
+		return headings, Errorf("%s", notUnicodeMessage("row", headings.Number))
 	}
 	return headings, source.checkQuotes(t.Separator)
 }
@@ -165,19 +165,23 @@ func (t Table) Each(source Source, visit func(Row) error) error {
 	if book != nil {
 		defer book.Close()
 	}
+	isReport := t.reasonColumn() >= 0
 	for row, err := range t.rows(source, book) {
 		if err != nil {
 			return err
 		}
+		if isReport {
+			unescapeCells(row.Cells)
+		}
 		switch isShifted := book == nil && (row.width > t.Width || row.width < t.Width && !t.Ragged); {
 		case slices.ContainsFunc(row.Cells, func(cell string) bool { return !utf8.ValidString(cell) }):
-			row.Problem = notUnicodeMessage(row.Line)
+			row.Problem = notUnicodeMessage("row", row.Number)
 		case isShifted:
 			row.Shift = row.width - t.Width
-			row.Problem = fmt.Sprintf("line %d has %d cells and the headings have %d, so its cells may be shifted; put quotes around a cell that holds a %q, and see that the file is whole",
-				row.Line, row.width, t.Width, t.Separator)
+			row.Problem = fmt.Sprintf("row %d has %d cells and the headings have %d, so its cells may be shifted; put quotes around a cell that holds a %q, and see that the file is whole",
+				row.Number, row.width, t.Width, t.Separator)
 		case len(row.Cells) > len(t.Headings):
-			row.Problem = fmt.Sprintf("line %d has a cell past the last heading, so its cells may be shifted; give that column a heading, or clear it", row.Line)
+			row.Problem = fmt.Sprintf("row %d has a cell past the last heading, so its cells may be shifted; give that column a heading, or clear it", row.Number)
 		}
 		if err := visit(row); err != nil {
 			return err
@@ -200,10 +204,10 @@ func (t Table) Cell(row Row, column string) string {
 	return ""
 }
 
-// Others yields the columns that the vocabulary does not know, with their headings.
+// Others yields the columns that the vocabulary does not know, with their headings. A column of reasons is not among them.
 func (t Table) Others() iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
-		known := map[int]bool{}
+		known := map[int]bool{t.reasonColumn(): true}
 		for _, index := range t.Columns {
 			known[index] = true
 		}

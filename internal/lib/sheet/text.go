@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"regexp"
+	"strings"
 
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -79,9 +80,10 @@ func (s Source) textRows(separator rune, lazyQuotes bool) iter.Seq2[Row, error] 
 			yield(Row{}, err)
 			return
 		}
+		hidden := 0 // how many of the lines so far a spreadsheet does not count as rows
 		start, _ := text.Peek(len(`"sep=;"_`))
 		if hint := separatorHint.FindSubmatch(start); hint != nil {
-			separator = rune(hint[1][0])
+			separator, hidden = rune(hint[1][0]), 1
 			_, _ = text.Discard(len(hint[0]) - 1)
 		}
 		limited := &rowLimiter{LimitedReader: io.LimitedReader{R: text}, separator: []byte(string(separator))}
@@ -107,7 +109,9 @@ func (s Source) textRows(separator rune, lazyQuotes bool) iter.Seq2[Row, error] 
 			default:
 				err = fmt.Errorf("read the file after line %d: %w", line, err)
 			}
-			row := newRow(line, cells)
+			breaks := lineBreaks(cells)
+			row := newRow(line, line-hidden, cells)
+			hidden += breaks
 			if err == nil && len(row.Cells) == 0 {
 				continue
 			}
@@ -116,6 +120,13 @@ func (s Source) textRows(separator rune, lazyQuotes bool) iter.Seq2[Row, error] 
 			}
 		}
 	}
+}
+
+func lineBreaks(cells []string) (n int) {
+	for _, cell := range cells {
+		n += strings.Count(cell, "\n")
+	}
+	return n
 }
 
 // sample returns the first rows of delimited text, split by the given separator.

@@ -122,7 +122,7 @@ func workbookRows(book *excelize.File, sheet string) iter.Seq2[Row, error] {
 			for i, cell := range cells {
 				cells[i] = strings.ReplaceAll(cellText(cell, Row{Cells: shownCells}.Cell(i), from1904), "\r\n", "\n")
 			}
-			if row := newRow(line, cells); len(row.Cells) > 0 && !yield(row, nil) {
+			if row := newRow(line, line, cells); len(row.Cells) > 0 && !yield(row, nil) {
 				return
 			}
 		}
