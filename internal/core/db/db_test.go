@@ -157,6 +157,37 @@ func TestEachFormOfStatementRunsForASet(t *testing.T) {
 	})
 }
 
+func TestALargeSetGivesEachRowItsOwnArguments(t *testing.T) {
+	testenv.EachDatabase(t, func(t *testing.T, location string) {
+		d := open(t, location)
+		defer d.Close()
+		exec(t, d, `CREATE TABLE t (id BIGINT PRIMARY KEY, square BIGINT, again BIGINT)`)
+		// On SQLite, 19 rows make two chunks and leave three over. The parameters are out of order, and one is used twice.
+		var ids, squares []int64
+		for id := range int64(19) {
+			ids, squares = append(ids, id), append(squares, id*id)
+		}
+		rows := db.RowsOf(ids, func(id int64) []any { return []any{id * id, id} })
+		for _, statement := range []string{
+			`INSERT INTO t (id, square, again) VALUES ($2, $1, $2) RETURNING square`,
+			`INSERT INTO t (id, square) VALUES ($2, $1) ON CONFLICT (id) DO UPDATE SET square = excluded.square RETURNING square`,
+			`SELECT square FROM t WHERE again >= $2 AND square >= $1 AND id >= $2 ORDER BY id LIMIT 1`,
+			`UPDATE t SET square = $1 WHERE id = $2 RETURNING square`,
+			`DELETE FROM t WHERE id = $2 AND square = $1 RETURNING square`,
+		} {
+			var got []int64
+			err := d.Write(t.Context(), func(tx *db.Tx) (err error) {
+				got, err = db.Column[int64](tx.QueryEach(statement, rows))
+				return err
+			})
+			slices.Sort(got)
+			if err != nil || !slices.Equal(got, squares) {
+				t.Errorf("%s gave %v: %v", statement, got, err)
+			}
+		}
+	})
+}
+
 func TestAStatementKeepsTheArgumentsThatItWasGiven(t *testing.T) {
 	testenv.EachDatabase(t, func(t *testing.T, location string) {
 		d := open(t, location)

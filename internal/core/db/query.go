@@ -66,28 +66,37 @@ func Column[T any](q Query) ([]T, error) {
 	return All(q, func(value *T) []any { return []any{value} })
 }
 
-// storable converts arguments to what both databases accept. Text often quotes
-// a remote server, and PostgreSQL refuses NUL and invalid UTF-8; bytes that
-// must be kept exactly travel as []byte.
 func storable(args []any) []any {
 	converted := make([]any, len(args))
 	for i, arg := range args {
-		switch arg := arg.(type) {
-		case time.Time:
-			converted[i] = int64(0)
-			if !arg.IsZero() {
-				converted[i] = arg.UnixMicro()
-			}
-		case driver.Valuer:
-			converted[i] = arg
-		default:
-			converted[i] = arg
-			if value := reflect.ValueOf(arg); value.Kind() == reflect.String { // of any named type
-				converted[i] = validText(value.String())
-			}
-		}
+		converted[i] = storableValue(arg)
 	}
 	return converted
+}
+
+// storableValue converts an argument to what both databases accept. Text often quotes
+// a remote server, and PostgreSQL refuses NUL and invalid UTF-8; bytes that
+// must be kept exactly travel as []byte.
+func storableValue(arg any) any {
+	switch typed := arg.(type) {
+	case time.Time:
+		if typed.IsZero() {
+			return int64(0)
+		}
+		return typed.UnixMicro()
+	case int:
+		return int64(typed) // database/sql would use reflection for this.
+	case driver.Valuer:
+		return arg
+	case string:
+		if isValidText(typed) {
+			return arg
+		}
+	}
+	if value := reflect.ValueOf(arg); value.Kind() == reflect.String { // of any named type
+		return validText(value.String())
+	}
+	return arg
 }
 
 func scannable(columns []any) []any {

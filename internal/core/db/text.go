@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -14,8 +15,14 @@ const (
 	keptAtEachEnd = 200
 )
 
-// validText replaces NUL and invalid UTF-8, which PostgreSQL refuses, with U+FFFD.
+// isValidText reports whether text is free of NUL and invalid UTF-8, which PostgreSQL refuses.
+func isValidText(text string) bool { return utf8.ValidString(text) && !strings.Contains(text, "\x00") }
+
+// validText replaces NUL and invalid UTF-8 with U+FFFD.
 func validText(text string) string {
+	if isValidText(text) {
+		return text
+	}
 	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
 }
 
