@@ -11,6 +11,9 @@ import (
 const (
 	// maxBatch is the most items that share a transaction.
 	maxBatch = 256
+	// A batch of floodSize items means that work arrives far faster than single transactions could store it. That is taken to hold for floodLasts.
+	floodSize  = 16
+	floodLasts = time.Second
 	// sharedLockWait is how long a batch of several groups waits for a lock before each group goes by itself.
 	sharedLockWait = 250 * time.Millisecond
 )
@@ -149,12 +152,18 @@ func (b *Batcher[T]) commit(batch []*submitted[T], isShared bool) error {
 			guards = append(guards, s.guard)
 		}
 	}
+	if len(batch) >= floodSize {
+		b.db.floodedAt.Store(time.Now().UnixMicro())
+	}
 	options := writeOptions{guards: guards}
 	if isShared {
 		options.lockWait = sharedLockWait
 	}
 	return b.db.write(context.Background(), options, func(tx *Tx) error { return b.store(tx, items) })
 }
+
+// IsFlooded reports whether work is arriving so fast that any job which can wait should do so.
+func (d *DB) IsFlooded() bool { return time.Since(time.UnixMicro(d.floodedAt.Load())) < floodLasts }
 
 // shouldSplit reports whether a batch was surely not stored, for a reason that may lie with only some of its items.
 func shouldSplit(err error) bool {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -30,6 +31,8 @@ type DB struct {
 	name     string
 	signals  *signals // nil unless it is shared
 	recovery recovery
+	// floodedAt is when a Batcher last had floodSize items or more to store at once, in microseconds since 1970.
+	floodedAt atomic.Int64
 }
 
 // store is what differs between SQLite and PostgreSQL.

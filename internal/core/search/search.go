@@ -25,8 +25,12 @@ const (
 	// indexDelay lets records gather, and most writes end, before their terms are indexed.
 	indexDelay  = time.Second
 	indexAtOnce = 100
-	// restFactor keeps indexing to a tenth of the time, so that a long backlog does not slow the storing and sending of writes.
-	restFactor   = 9
+	// These keep indexing to a fifth of the time, and to a fiftieth during a flood,
+	// so that a long backlog does not slow the storing and sending of writes.
+	restFactor      = 4
+	floodRestFactor = 49
+	// maxRest keeps one batch that waited for a lock from stopping the indexing for long.
+	maxRest      = 5 * time.Second
 	storageRetry = 10 * time.Second
 )
 
@@ -130,7 +134,11 @@ func (ix *Index) indexBatch(ctx context.Context) (next time.Time, err error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	loop.Sleep(ctx, restFactor*time.Since(began))
+	rest := restFactor * time.Since(began)
+	if ix.db.IsFlooded() {
+		rest = floodRestFactor * time.Since(began)
+	}
+	loop.Sleep(ctx, min(rest, maxRest))
 	if len(ids) < indexAtOnce {
 		return time.Now().Add(indexDelay), nil
 	}
