@@ -42,8 +42,8 @@ func webhooksWork(ctx context.Context, b *bench) (*table, error) {
 	}
 	t := &table{
 		title: "Webhook accepts",
-		method: fmt.Sprintf("Signed 2 KB orders come over %d connections for %s. Waybill routes meanwhile: with no route it marks each `no_route`, "+
-			"and with one it forwards each. River only inserts. All that were acknowledged were found stored.", l.connections, l.limit),
+		method: fmt.Sprintf("Signed 2 KB orders come over %d connections for %s. With no route Waybill stores each as `no_route`, "+
+			"and with one it forwards them meanwhile. River only inserts. All that were acknowledged were found stored.", l.connections, l.limit),
 		target:  "a fifth of the bare handler's rate or more, and p99 under 50 ms",
 		columns: []string{"", "Accepted a second", "Share of bare", "Times River", "p50, ms", "p99, ms", "CPU a webhook, µs", "PostgreSQL's, µs", "Routed by the end, %", "Holds"},
 	}

@@ -51,9 +51,11 @@ type Event struct {
 
 	runID int64 // of the run that made it, if one did
 	hold  hold
-	// These two are set only for an event that is about to be stored.
+	// These three are set only for an event that is about to be stored.
 	digest []byte
 	terms  []string
+	// hasNoRoute means that routing would have nothing to do for it, so it is stored as handled.
+	hasNoRoute bool
 }
 
 const eventColumns = `
@@ -136,10 +138,15 @@ func (in *Inbox) insertEvents(tx *db.Tx, events []*Event) (repeats []*Event, err
 	rows := db.RowsOf(events, func(e *Event) []any {
 		markers := duplicateMarkers{e.Target, db.Shorten(e.WebhookID), string(e.digest)}
 		unnumbered[markers] = append(unnumbered[markers], e)
-		dueAt := atOnce
-		e.ID, e.Outcome = 0, Pending
-		if e.DuplicateOf != 0 {
-			e.Outcome, dueAt = Duplicate, time.Time{}
+		var dueAt time.Time
+		e.ID = 0
+		switch {
+		case e.DuplicateOf != 0:
+			e.Outcome = Duplicate
+		case e.hasNoRoute:
+			e.Outcome = NoRoute
+		default:
+			e.Outcome, dueAt = Pending, atOnce
 		}
 		return []any{
 			e.Target, e.Via, e.Topic, e.WebhookID, e.EventID, e.digest, e.DuplicateOf, e.ReceivedAt, e.Kind, e.Resource,

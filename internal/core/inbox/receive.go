@@ -57,8 +57,14 @@ func (rt *router) storeWebhook(ctx context.Context, message source.Message) (_ [
 	if e.Event.Event, err = rt.source.Identify(message, e.ReceivedAt); err != nil {
 		return nil, err
 	}
-	e.digest, e.terms = duplicateDigest(e), e.searchTerms()
+	e.digest, e.terms, e.hasNoRoute = duplicateDigest(e), e.searchTerms(), rt.hasNoRouteFor(e)
 	return []*Event{e}, rt.inbox.receptions.Store(ctx, &reception{router: rt, event: e})
+}
+
+// hasNoRouteFor reports whether routing would have nothing to do for a new event. Only
+// the source's owner can tell, since another node may not have the same routes yet.
+func (rt *router) hasNoRouteFor(e *Event) bool {
+	return len(rt.newDeliveries(e)) == 0 && !rt.source.IsPrivacyTopic(e.Topic) && rt.inbox.parts.Targets.Owns(rt.name)
 }
 
 // duplicateDigest returns an event's second duplicate marker, or nil. The first is its webhook id, which a source
@@ -101,7 +107,9 @@ func (in *Inbox) storeReceptions(tx *db.Tx, batch []*reception) error {
 		if r.event.DuplicateOf != 0 {
 			continue
 		}
-		routers[r.router] = true
+		if r.event.Outcome == Pending {
+			routers[r.router] = true
+		}
 		if r.event.BodyKind != source.Pointer {
 			for _, id := range append([]source.Identity{r.event.Identity}, r.event.Related...) {
 				all = append(all, resourceUpdate{router: r.router, Identity: id, topics: []string{r.event.Topic}})
