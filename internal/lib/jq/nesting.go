@@ -13,16 +13,13 @@ var ErrTooDeep = fmt.Errorf("nests deeper than the limit of %d levels", MaxNesti
 // TooDeep reports whether text, read as JSON, has more levels than MaxNesting. It does
 // not recurse and the text need not be valid, so call it before any parser.
 func TooDeep[Text string | []byte](text Text) bool {
-	depth, inString := 0, false
+	depth := 0
 	for i := 0; i < len(text) && depth <= MaxNesting; i++ {
 		switch c := text[i]; {
-		case inString && c == '\\':
-			i++
 		case depth == 0 && c > ' ' && c != '{' && c != '[':
 			return false // no parser reads on from here, and XML may have any brackets
 		case c == '"':
-			inString = !inString
-		case inString:
+			i = endOfString(text, i)
 		case c == '{' || c == '[':
 			depth++
 		case c == '}' || c == ']':
@@ -30,4 +27,16 @@ func TooDeep[Text string | []byte](text Text) bool {
 		}
 	}
 	return depth > MaxNesting
+}
+
+// endOfString returns the position of the quote that closes a string. If there is none, the result is past the text's end.
+func endOfString[Text string | []byte](text Text, openingQuote int) int {
+	i := openingQuote + 1
+	for i < len(text) && text[i] != '"' {
+		if text[i] == '\\' {
+			i++
+		}
+		i++
+	}
+	return i
 }

@@ -50,13 +50,7 @@ func In(body []byte, identifiers ...string) []string {
 	for _, identifier := range identifiers {
 		found.add(identifier)
 	}
-	root := gjson.ParseBytes(body)
-	if document := root.Get("query").Str; document != "" {
-		for _, argument := range inlineArgument.FindAllStringSubmatch(document, -1) {
-			found.addMember(argument[1], argument[2], false)
-		}
-	}
-	found.walk("", root, 0)
+	found.walk("", gjson.ParseBytes(body), 0)
 	return slices.Sorted(maps.Keys(found))
 }
 
@@ -76,6 +70,10 @@ func (s termSet) add(text string) {
 
 func (s termSet) walk(name string, value gjson.Result, depth int) {
 	switch {
+	case value.Type == gjson.String && name == "query" && depth == 1:
+		for _, argument := range inlineArgument.FindAllStringSubmatch(value.Str, -1) {
+			s.addMember(argument[1], argument[2], false)
+		}
 	case value.Type == gjson.String:
 		s.addMember(name, value.Str, depth == 1)
 	case value.Type == gjson.Number:

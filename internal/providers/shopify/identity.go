@@ -33,7 +33,8 @@ func (w Webhook) Identify(receivedAt time.Time) source.Identity {
 	if kind != "DraftOrder" {
 		id.OrderKey = cmp.Or(Order.Resource(idText(body.Get("order_id"))), id.Resource)
 	}
-	id.Customer = Customer.Resource(cmp.Or(idText(body.Get("customer.admin_graphql_api_id")), idText(body.Get("customer.id"))))
+	customer := body.Get("customer")
+	id.Customer = Customer.Resource(cmp.Or(idText(customer.Get("admin_graphql_api_id")), idText(customer.Get("id"))))
 	if kind == Customer {
 		id.Customer = id.Resource
 	}
@@ -58,9 +59,10 @@ func (w Webhook) Identify(receivedAt time.Time) source.Identity {
 // findResource returns the resource that a webhook's body names, or "". If whole is true the body is the
 // resource itself, and does not only refer to it.
 func (k Kind) findResource(body gjson.Result) (resource string, whole bool) {
-	item, location := idText(body.Get("inventory_item_id")), idText(body.Get("location_id"))
-	if k == InventoryLevel && item != "" && location != "" {
-		return LevelResource(item, location), true
+	if k == InventoryLevel {
+		if item, location := idText(body.Get("inventory_item_id")), idText(body.Get("location_id")); item != "" && location != "" {
+			return LevelResource(item, location), true
+		}
 	}
 	// The global id comes first: being text, it survives tools that round numbers.
 	if own := cmp.Or(body.Get("admin_graphql_api_id").Str, idText(body.Get("id"))); own != "" {
