@@ -132,6 +132,9 @@ func (l listing[T]) plan(args pageArgs) (walk, error) {
 	} else if (args.First == nil) == (args.Last == nil) || *size < 0 || *size > maxPageSize {
 		return walk{}, graphql.Errorf("BAD_REQUEST", "You must provide one of first or last, up to %d.", maxPageSize)
 	}
+	if args.Last != nil && args.Before == "" {
+		return walk{}, graphql.Errorf("BAD_REQUEST", "using last without before is not supported")
+	}
 	if args.Reverse {
 		args.After, args.Before = args.Before, args.After
 	}

@@ -60,6 +60,9 @@ type Quirks struct {
 	// one that was published.
 	DraftsReadUnpublished bool `json:"drafts_read_unpublished"`
 
+	// TranslateChannels gives the sales channels the names that a German shop has. Their apps' handles stay the same.
+	TranslateChannels bool `json:"translate_channels"`
+
 	// PartialInventory applies the good rows of an inventory batch beside the errors of its bad
 	// rows, with an entry in the ledger. Otherwise one bad row refuses them all.
 	PartialInventory bool `json:"partial_inventory"`

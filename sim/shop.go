@@ -58,6 +58,7 @@ type shop struct {
 	collectionHandles map[string]*collection
 	definitions       []*metafieldDefinition
 	publications      []*publication
+	metaobjectTypes   map[string]*metaobjectDefinition
 
 	bulkOperations table[*bulkOperation]
 	uploads        map[string]*stagedTarget  // by key
@@ -96,6 +97,7 @@ func newShop(opts Options, quirks *Quirks, journal *journal) *shop {
 		filenames:       map[string]bool{},
 
 		collectionHandles: map[string]*collection{},
+		metaobjectTypes:   map[string]*metaobjectDefinition{},
 		uploads:           map[string]*stagedTarget{},
 		results:           map[string]*bulkOperation{},
 	}
@@ -104,8 +106,8 @@ func newShop(opts Options, quirks *Quirks, journal *journal) *shop {
 	}
 	s.register("Shop", s)
 	s.addLocation("Main warehouse", locationAddress{CountryCode: "US"})
-	s.addPublication("Online Store")
-	s.addPublication("Point of Sale")
+	s.addPublication("online_store", "Online Store", "Onlineshop")
+	s.addPublication("pos", "Point of Sale", "Point of Sale")
 	return s
 }
 

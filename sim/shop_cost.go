@@ -47,8 +47,12 @@ func (p pricer) mutation(f *graphql.Field) int {
 		return 0
 	}
 	cost := cmp.Or(mutations[f.Name].cost, mutationCost) + sum(f.Selections[f.Type.Name], p.selection)
-	if f.Name == "productSet" {
+	switch f.Name {
+	case "productSet":
 		cost += productSetSurcharge(gjson.GetBytes(f.Args, "input"))
+	case "productVariantsBulkCreate":
+		const variantsPerPoint = 5
+		cost += (int(gjson.GetBytes(f.Args, "variants.#").Int()) + variantsPerPoint - 1) / variantsPerPoint
 	}
 	return cost
 }
@@ -142,7 +146,7 @@ func checkArraysIn(value gjson.Result, path []any) *graphql.Error {
 		return nil
 	}
 	limit := int64(maxArraySize)
-	if slices.Equal(path, []any{"productSet", "input", "variants"}) {
+	if slices.Equal(path, []any{"productSet", "input", "variants"}) || slices.Equal(path, []any{"productVariantsBulkCreate", "variants"}) {
 		limit = maxProductVariants
 	}
 	if value.IsArray() && value.Get("#").Int() > limit {

@@ -15,6 +15,8 @@ type location struct {
 	isThirdParty bool // whether it belongs to another app's fulfilment service
 }
 
+func (l *location) IsFulfillmentService() bool { return l.isThirdParty }
+
 type locationAddress struct{ CountryCode string }
 
 type locationLevelsArgs struct {

@@ -27,19 +27,25 @@ type mediaImage struct {
 	record
 	Alt string
 
-	filename string
-	readyAt  time.Time
+	filename      string
+	processedAt   time.Time
+	isUnreachable bool // its source cannot be fetched, so it fails once it has been processed
 }
 
 func (*mediaImage) MediaContentType() string { return "IMAGE" }
 
-func (m *mediaImage) isReady() bool { return !time.Now().Before(m.readyAt) }
+func (m *mediaImage) isProcessing() bool { return time.Now().Before(m.processedAt) }
+
+func (m *mediaImage) isReady() bool { return !m.isProcessing() && !m.isUnreachable }
 
 func (m *mediaImage) Status() string {
-	if m.isReady() {
-		return "READY"
+	switch {
+	case m.isProcessing():
+		return "PROCESSING"
+	case m.isUnreachable:
+		return "FAILED"
 	}
-	return "PROCESSING"
+	return "READY"
 }
 
 func (m *mediaImage) FileStatus() string { return m.Status() }
@@ -130,15 +136,17 @@ func (s *shop) applyMedia(p *product, replacement, added []fileInput) gallery {
 	return pictures
 }
 
-// addImage makes a new file even of a source that it has seen. Nothing is downloaded.
+// addImage makes a new file even of a source that it has seen. Nothing is downloaded, but an image fails if its
+// host is under .invalid, the domain that is reserved never to resolve.
 func (s *shop) addImage(in fileInput) *mediaImage {
-	name := cmp.Or(in.Filename, strings.Trim(path.Base(webAddress(in.OriginalSource).Path), "./"), "image")
+	source := webAddress(in.OriginalSource)
+	name := cmp.Or(in.Filename, strings.Trim(path.Base(source.Path), "./"), "image")
 	if s.filenames[name] {
 		extension := path.Ext(name)
 		name = strings.TrimSuffix(name, extension) + "_" + uuid.NewString() + extension
 	}
 	s.filenames[name] = true
-	m := &mediaImage{Alt: text(in.Alt), filename: name, readyAt: time.Now().Add(s.mediaDelay)}
+	m := &mediaImage{Alt: text(in.Alt), filename: name, processedAt: time.Now().Add(s.mediaDelay), isUnreachable: strings.HasSuffix(source.Hostname(), ".invalid")}
 	s.register("MediaImage", m)
 	return m
 }
@@ -162,41 +170,4 @@ func (p *product) dropLostPictures() {
 			v.picture = nil
 		}
 	}
-}
-
-type fileUpdateInput struct {
-	ID                 string
-	Alt                *string
-	ReferencesToRemove []string
-}
-
-func (m *mutationRoot) fileUpdate(args struct{ Files []fileUpdateInput }) outcome {
-	var errs []userError
-	files := make([]*mediaImage, len(args.Files))
-	for i, in := range args.Files {
-		files[i] = find[*mediaImage](m.shop, in.ID)
-		switch {
-		case files[i] == nil:
-			errs = append(errs, problem("FILE_DOES_NOT_EXIST", "File does not exist", "files", i, "id"))
-		case !files[i].isReady():
-			errs = append(errs, problem("NON_READY_STATE", "Non-ready files cannot be updated.", "files", i))
-		case utf8.RuneCountInString(text(in.Alt)) > maxAltLength:
-			errs = append(errs, problem("ALT_VALUE_LIMIT_EXCEEDED", altTooLong, "files", i, "alt"))
-		case slices.ContainsFunc(in.ReferencesToRemove, func(id string) bool { return find[*product](m.shop, id) == nil }):
-			errs = append(errs, problem("REFERENCE_TARGET_DOES_NOT_EXIST", "Product does not exist", "files", i, "referencesToRemove"))
-		}
-	}
-	if len(errs) > 0 || len(files) == 0 {
-		return refused(errs...)
-	}
-	for i, in := range args.Files {
-		m.setAlt(files[i], in.Alt)
-		for _, id := range in.ReferencesToRemove {
-			p := find[*product](m.shop, id)
-			p.media = without(p.media, files[i])
-			p.dropLostPictures()
-			p.updated(m.shop)
-		}
-	}
-	return accepted(files[0].ID, payload{"files": files})
 }

@@ -18,6 +18,8 @@ type metafieldCheck struct {
 
 	// leaving reports whether the mutation deletes an owner, which frees its unique values.
 	leaving func(metafieldOwner) bool
+	// category is the one that the mutation gives its product, if it gives any.
+	category nullable[string]
 }
 
 type uniqueValue struct {
@@ -26,7 +28,7 @@ type uniqueValue struct {
 }
 
 func (s *shop) newMetafieldCheck() *metafieldCheck {
-	return &metafieldCheck{s, map[uniqueValue]metafieldOwner{}, func(metafieldOwner) bool { return false }}
+	return &metafieldCheck{shop: s, claimed: map[uniqueValue]metafieldOwner{}, leaving: func(metafieldOwner) bool { return false }}
 }
 
 // list checks the metafields inside another input, whose enum has one code for all their faults.
@@ -70,6 +72,24 @@ func (c *metafieldCheck) entry(owner metafieldOwner, in metafieldInput) []userEr
 		return fail("STALE_OBJECT", "The metafield has changed since its digest was read.")
 	case typeName == idType && d != nil && !c.claim(uniqueValue{d, in.Value}, owner):
 		return fail("TAKEN", "Value is already assigned to another metafield. Choose a different value to ensure it remains unique.", "value")
+	}
+	if p, isProduct := owner.(*product); isProduct && d != nil {
+		return c.onProduct(p, d, in)
+	}
+	return nil
+}
+
+// onProduct checks what only a product's metafield can break: its definition's categories, and an option that is linked to it.
+func (c *metafieldCheck) onProduct(p *product, d *metafieldDefinition, in metafieldInput) []userError {
+	category := p.Category
+	if c.category.present {
+		category = categoryWithID(text(c.category.value))
+	}
+	switch option := p.optionLinkedTo(d.metafieldName); {
+	case !d.allowsCategory(category):
+		return []userError{problem("INVALID_VALUE", "Owner subtype does not match the metafield definition's constraints.")}
+	case option != nil && in.Value != option.metafieldValue():
+		return []userError{connectedToOption()}
 	}
 	return nil
 }

@@ -15,8 +15,17 @@ type metafieldDefinition struct {
 	metafieldName
 	Name, OwnerType string
 	Type            struct{ Name string }
+	Validations     []validation
 
-	holders map[string]metafieldOwner // by value; nil unless the type is id, whose values are unique
+	holders    map[string]metafieldOwner // by value; nil unless the type is id, whose values are unique
+	categories []string                  // the codes of the only categories whose products may have it; nil for any
+}
+
+type validation struct{ Name, Value string }
+
+// allowsCategory reports whether a product of a category, which may be nil, can have the metafield.
+func (d *metafieldDefinition) allowsCategory(category *taxonomyCategory) bool {
+	return d.categories == nil || category != nil && slices.Contains(d.categories, category.code)
 }
 
 // ownerTypeOf needs only the owner's type, so it takes a nil pointer too.
@@ -91,6 +100,8 @@ func (q *queryRoot) MetafieldDefinitions(args definitionsArgs) (*connection[*met
 type definitionInput struct {
 	metafieldName
 	Name, OwnerType, Type string
+	Validations           []validation
+	Constraints           struct{ Values []string }
 }
 
 func (m *mutationRoot) metafieldDefinitionCreate(args struct{ Definition definitionInput }) outcome {
@@ -105,7 +116,7 @@ func (m *mutationRoot) metafieldDefinitionCreate(args struct{ Definition definit
 	case m.definition(in.OwnerType, in.metafieldName) != nil:
 		return refused(problem("TAKEN", "Key is in use for this owner type and namespace.", "definition", "key"))
 	}
-	d := &metafieldDefinition{metafieldName: in.resolved(), Name: in.Name, OwnerType: in.OwnerType}
+	d := &metafieldDefinition{metafieldName: in.resolved(), Name: in.Name, OwnerType: in.OwnerType, Validations: in.Validations, categories: in.Constraints.Values}
 	if d.Type.Name = in.Type; in.Type == idType && !m.indexHolders(d) {
 		return refused(problem("INVALID", "The existing values are not unique.", "definition"))
 	}

@@ -137,6 +137,11 @@ func (m *mutationRoot) metafieldsSet(args struct{ Metafields []metafieldInput })
 
 // metafieldsDelete answers null for each metafield that was not there.
 func (m *mutationRoot) metafieldsDelete(args struct{ Metafields []metafieldInput }) outcome {
+	for i, in := range args.Metafields {
+		if p := find[*product](m.shop, in.OwnerID); p != nil && p.optionLinkedTo(in.resolved()) != nil {
+			return refused(under([]userError{connectedToOption()}, "metafields", i)...)
+		}
+	}
 	deleted := make([]*metafieldInput, len(args.Metafields))
 	for i, in := range args.Metafields {
 		if owner := findVisible[metafieldOwner](m.view, in.OwnerID); owner != nil && owner.metafields().target(in) != nil {

@@ -13,12 +13,16 @@ const (
 )
 
 type productOption struct {
-	ID, Name     string
-	Position     int
-	OptionValues []optionValue
+	ID, Name        string
+	Position        int
+	OptionValues    []optionValue
+	LinkedMetafield *metafieldName
 }
 
-type optionValue struct{ ID, Name string }
+type optionValue struct {
+	ID, Name             string
+	LinkedMetafieldValue *string // the id of a metaobject, whose display name is then the Name
+}
 
 func (o *productOption) Values() []string {
 	return convertAll(o.OptionValues, func(value optionValue) string { return value.Name })
@@ -29,13 +33,14 @@ type selectedOption struct{ Name, Value string }
 func selectionKey(selected []selectedOption) string { return fmt.Sprintf("%q", selected) }
 
 type optionInput struct {
-	ID, Name string
-	Position int
-	Values   []optionValue
+	ID, Name        string
+	Position        int
+	Values          []optionValue
+	LinkedMetafield *linkInput
 }
 
-// choiceInput is a variant's value for one option. Each is known by its id or its name.
-type choiceInput struct{ OptionID, OptionName, ID, Name string }
+// choiceInput is a variant's value for one option. Each is known by its id or its name, and a linked value by its id or its metaobject's.
+type choiceInput struct{ OptionID, OptionName, ID, Name, LinkedMetafieldValue string }
 
 // titleVariants names each variant by one value of the option that Shopify gives a product which
 // has no others.
@@ -149,8 +154,11 @@ func (s *shop) replaceOptions(p *product, options []optionInput) {
 	for i, in := range options {
 		option := &productOption{ID: idFor("ProductOption", in.ID, selectedOption{Name: in.Name}), Name: in.Name, Position: i + 1}
 		option.OptionValues = convertAll(in.Values, func(value optionValue) optionValue {
-			return optionValue{idFor("ProductOptionValue", value.ID, selectedOption{in.Name, value.Name}), value.Name}
+			return optionValue{idFor("ProductOptionValue", value.ID, selectedOption{in.Name, value.Name}), value.Name, value.LinkedMetafieldValue}
 		})
+		if in.LinkedMetafield != nil {
+			option.LinkedMetafield = &in.LinkedMetafield.metafieldName
+		}
 		p.Options[i] = option
 	}
 }
@@ -177,9 +185,10 @@ func (s *shop) followVariants(p *product, before map[selectedOption]bool) {
 		for _, v := range p.variants {
 			name := v.SelectedOptions[i].Value
 			if !slices.ContainsFunc(option.OptionValues, func(value optionValue) bool { return value.Name == name }) {
-				option.OptionValues = append(option.OptionValues, optionValue{s.newID("ProductOptionValue"), name})
+				option.OptionValues = append(option.OptionValues, optionValue{ID: s.newID("ProductOptionValue"), Name: name})
 			}
 		}
 	}
 	p.numberVariants()
+	s.writeLinkedMetafields(p)
 }

@@ -48,6 +48,9 @@ func (s *shop) saveProduct(p *product, in productInput) outcome {
 			in.ProductOptions, in.Variants = titleVariants([]variantInput{{}}, []string{defaultVariantTitle})
 		}
 	}
+	if errs := s.nameLinkedOptions(p, in); len(errs) > 0 {
+		return refused(errs...)
+	}
 	p.nameOptions(in)
 	if errs := append(s.checkProduct(p, in), checkVariantList(p, in)...); len(errs) > 0 {
 		return refused(errs...)
@@ -105,6 +108,7 @@ func (s *shop) checkProduct(p *product, in productInput) []userError {
 // checkParts checks the product's metafields, and each variant against the input that will write it.
 func (s *shop) checkParts(p *product, in productInput, variants []*productVariant) []userError {
 	check := s.newVariantCheck(productSetCodes, nil, in.Files)
+	check.metafields.category = in.Category
 	if in.Variants != nil {
 		check.metafields.leaving = func(owner metafieldOwner) bool {
 			v, ok := owner.(*productVariant)

@@ -9,11 +9,21 @@ import (
 // publication is a sales channel's list of products.
 type publication struct {
 	record
-	Name string
+	App struct{ Handle string }
+
+	englishName, germanName string
 }
 
-func (s *shop) addPublication(name string) {
-	channel := &publication{Name: name}
+func (p *publication) Name(v *view) string {
+	if v.shop.quirks.TranslateChannels {
+		return p.germanName
+	}
+	return p.englishName
+}
+
+func (s *shop) addPublication(appHandle, englishName, germanName string) {
+	channel := &publication{englishName: englishName, germanName: germanName}
+	channel.App.Handle = appHandle
 	s.register("Publication", channel)
 	s.publications = append(s.publications, channel)
 }

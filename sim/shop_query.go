@@ -35,8 +35,15 @@ func (q *queryRoot) Location(args idArgs) *location {
 	return find[*location](q.shop, args.ID)
 }
 
-func (q *queryRoot) Locations(args activePageArgs) (*connection[*location], error) {
-	shown := filter(q.shop.locations, func(l *location) bool { return l.IsActive || args.IncludeInactive })
+type locationsArgs struct {
+	activePageArgs
+	IncludeLegacy bool // whether to list the locations of fulfilment services
+}
+
+func (q *queryRoot) Locations(args locationsArgs) (*connection[*location], error) {
+	shown := filter(q.shop.locations, func(l *location) bool {
+		return (l.IsActive || args.IncludeInactive) && (!l.isThirdParty || args.IncludeLegacy)
+	})
 	return paginate(shown, args.pageArgs)
 }
 

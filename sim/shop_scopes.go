@@ -21,16 +21,18 @@ const (
 // scopeSubjects lists the top-level fields that each pair of scopes covers. A query needs
 // read_SUBJECT and a mutation write_SUBJECT. A field that is not listed needs no scope.
 var scopeSubjects = map[string]string{
-	"customers":    "customer customerByIdentifier customers customersCount customerCreate customerDelete customerUpdate",
-	"draft_orders": "draftOrder draftOrders draftOrderCreate",
-	"files":        "fileUpdate",
-	"inventory":    "inventoryItem inventoryActivate inventoryAdjustQuantities inventorySetQuantities",
-	"locations":    "location locations locationActivate locationAdd locationDeactivate",
+	"customers":              "customer customerByIdentifier customers customersCount customerCreate customerDelete customerUpdate",
+	"draft_orders":           "draftOrder draftOrders draftOrderCreate",
+	"files":                  "fileDelete fileUpdate",
+	"inventory":              "inventoryItem inventoryActivate inventoryAdjustQuantities inventorySetQuantities",
+	"locations":              "location locations locationActivate locationAdd locationDeactivate",
+	"metaobject_definitions": "metaobjectDefinition metaobjectDefinitionCreate",
+	"metaobjects":            "metaobjectCreate",
 	"orders": "fulfillment order orderByIdentifier orders ordersCount orderCancel orderCreate orderDelete orderMarkAsPaid " +
 		"orderUpdate refundCreate",
 	"products": "collection collectionByIdentifier collections product productByIdentifier products productsCount " +
 		"productVariant productVariants productVariantsCount collectionCreate productCreate productDelete productSet " +
-		"productUpdate productVariantsBulkCreate productVariantsBulkDelete productVariantsBulkUpdate",
+		"productOptionUpdate productUpdate productVariantsBulkCreate productVariantsBulkDelete productVariantsBulkUpdate",
 	merchantManagedWork: "fulfillmentOrder fulfillmentOrders fulfillmentCancel fulfillmentCreate fulfillmentOrderHold fulfillmentOrderMerge " +
 		"fulfillmentOrderMove fulfillmentOrderOpen fulfillmentOrderReleaseHold fulfillmentOrderSplit fulfillmentTrackingInfoUpdate",
 	thirdPartyWork:                      "",

@@ -191,6 +191,7 @@ func TestCursorsSurviveDeletion(t *testing.T) {
 		w.must(`productDelete(input: {id: @Product/2})`)
 		fifth := page("first: 3, after: "+second, `["3","4","5"]`, "false")
 		page("last: 2, before: "+fifth, `["3","4"]`, "true")
+		w.graphql(`{products(last: 2) {nodes {id}}}`).errorCode("BAD_REQUEST")
 		page("first: 3, reverse: true, after: "+fifth, `["4","3","1"]`, "false")
 		w.graphql(`{products(first: 1, after: "?") {nodes {id}}}`).errorCode("BAD_REQUEST")
 	})

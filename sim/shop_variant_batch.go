@@ -115,6 +115,9 @@ func (b variantBatch) run() outcome {
 // selections returns the option values that each target will have. It judges the outcome as a
 // whole, so two variants can swap values.
 func (b variantBatch) selections() (selections [][]selectedOption, errs []userError) {
+	if errs := b.product.nameLinkedChoices(b.product.Options, b.args.Variants, "CANNOT_SET_NAME_FOR_LINKED_OPTION_VALUE"); len(errs) > 0 {
+		return nil, errs
+	}
 	b.product.nameOptions(productInput{Variants: b.args.Variants})
 	taken := map[string]bool{}
 	for _, v := range b.result {

@@ -144,6 +144,7 @@ func (s *shop) replaceVariants(p *product, in productInput, variants []*productV
 	slices.SortStableFunc(variants, func(a, b *productVariant) int { return cmp.Compare(a.Position, b.Position) })
 	p.variants = variants
 	p.numberVariants()
+	s.writeLinkedMetafields(p)
 }
 
 // removeVariantsExcept takes a product's other variants out of the shop. The caller takes them off the product.

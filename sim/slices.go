@@ -12,6 +12,14 @@ func filter[T any](items []T, keep func(T) bool) []T {
 	return kept
 }
 
+// firstWhere returns the first item that passes a test, or the zero value.
+func firstWhere[T any](items []T, passes func(T) bool) (found T) {
+	if i := slices.IndexFunc(items, passes); i >= 0 {
+		return items[i]
+	}
+	return found
+}
+
 func always[T any](T) bool { return true }
 
 // without changes items in place.
