@@ -55,6 +55,7 @@ func TestWhatAShopsReplyLeadsTo(t *testing.T) {
 		"product lock":         {topLevel("TOO_MANY_PARALLEL_REQUESTS_FOR_THIS_PRODUCT", ""), "done", "busy done"},
 		"lock code":            {data(userError(field, `"PRODUCT_LOCK_ERROR"`, "m")), "done", "busy done"},
 		"lock by its words":    {data(userError(field, "null", "This product is currently being modified. Please try again later.")), "done", "busy done"},
+		"a delete under way":   {data(userError(field, "null", "Another operation already in progress. Please wait until current one is finished.")), "done", "busy done"},
 		"feature throttle":     {data(userError(field, `"VIDEO_THROTTLE_EXCEEDED"`, "m")), "done", "busy done"},
 		"permanent try again":  {data(userError(field, "null", "Handle is taken. Please try again later.")), "failed", "refused"},
 		"limit outside bulk":   {data(userError(field, `"LIMIT_REACHED"`, "m")), "failed", "refused"},

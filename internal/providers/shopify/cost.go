@@ -16,12 +16,15 @@ import (
 const (
 	mutationCost = 10
 	countCost    = 10
+	variantCost  = 0.2 // of each that productSet or productVariantsBulkCreate is given
 	// surelyOverLimitCost is so far above maxQueryCost that no error in the estimate could explain it.
 	surelyOverLimitCost = 1.5 * maxQueryCost
 )
 
 // costlierMutations gives the base cost of each mutation that costs more than mutationCost.
-var costlierMutations = map[string]float64{"refundCreate": 20, "orderCapture": 20, "fileCreate": 20, "deliveryProfileUpdate": 100}
+var costlierMutations = map[string]float64{
+	"refundCreate": 20, "orderCapture": 20, "fileCreate": 20, "fulfillmentTrackingInfoUpdate": 50, "deliveryProfileUpdate": 100,
+}
 
 // estimate guesses a document's cost without the schema, from a model fitted to
 // recorded replies. The lane uses it only until a document of the same shape
@@ -54,19 +57,34 @@ func (e estimator) mutation(m mutation) float64 {
 	for _, payloadField := range m.children {
 		cost += max(e.field(payloadField)-1, 0) // the payload's own objects are free
 	}
-	if m.name() == "productSet" {
-		cost += productSetCost(m.arguments.Get("input"))
+	switch m.name() {
+	case "productSet":
+		cost += productSizeOf(m.arguments.Get("input")).cost()
+	case "productVariantsBulkCreate":
+		cost += variantCost * m.arguments.Get("variants.#").Float()
 	}
 	return cost
 }
 
-func productSetCost(input gjson.Result) float64 {
-	count := func(of gjson.Result, list string) float64 { return float64(len(of.Get(list).Array())) }
-	cost := 0.4*count(input, "metafields") + 1.9*count(input, "files")
+// ProductSize counts what a productSet is charged for. Metafields includes those of the variants.
+type ProductSize struct{ Variants, Metafields, Files, VariantFiles int }
+
+// FitsOneCall reports whether a productSet of this size stays under the most that one call may cost.
+func (s ProductSize) FitsOneCall() bool { return mutationCost+s.cost() < maxQueryCost }
+
+func (s ProductSize) cost() float64 {
+	return variantCost*float64(s.Variants) + 0.4*float64(s.Metafields) + 1.9*float64(s.Files) + 0.6*float64(s.VariantFiles)
+}
+
+func productSizeOf(input gjson.Result) ProductSize {
+	count := func(of gjson.Result, list string) int { return len(of.Get(list).Array()) }
+	size := ProductSize{Metafields: count(input, "metafields"), Files: count(input, "files")}
 	for _, variant := range input.Get("variants").Array() {
-		cost += 0.2 + 0.4*count(variant, "metafields") + 0.6*count(variant, "file")
+		size.Variants++
+		size.Metafields += count(variant, "metafields")
+		size.VariantFiles += count(variant, "file")
 	}
-	return cost
+	return size
 }
 
 func (e estimator) fields(fields []*selection) (cost float64) {

@@ -177,14 +177,24 @@ func (f Fulfiller) FindLocation(read fulfil.Read, nameOrID string) (string, erro
 	if id, isID := Kind("Location").ParseID(nameOrID); isID {
 		return id, nil
 	}
-	data, err := f.query(read, "query { locations(first: 250) { nodes { id name } } }", Variables{})
-	if err != nil {
-		return "", err
-	}
 	var all []Location
-	for _, node := range data.Get("locations.nodes").Array() {
-		all = append(all, Location{ID: node.Get("id").Str, Name: node.Get("name").Str})
+	variables := Variables{}
+	for after := ""; ; {
+		data, err := f.query(read, locationsQuery, variables)
+		if err != nil {
+			return "", err
+		}
+		nodes, next, err := readPage(data.Get("locations"), after)
+		if err != nil {
+			return "", err
+		}
+		for _, node := range nodes {
+			all = append(all, locationOf(node))
+		}
+		if next == "" {
+			location, err := FindLocation(all, nameOrID)
+			return location.ID, err
+		}
+		after, variables["after"] = next, JSON(next)
 	}
-	location, err := FindLocation(all, nameOrID)
-	return location.ID, err
 }

@@ -14,13 +14,22 @@ import (
 type Location struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
+
+	isService bool // it belongs to a fulfilment service, such as a print-on-demand app
 }
 
-// Locations returns the shop's active locations.
+// locationsQuery needs includeLegacy, as Shopify otherwise leaves out the locations of fulfilment services.
+const locationsQuery = `query($after: String) {
+	locations(first: 250, after: $after, includeLegacy: true) { nodes { id name isFulfillmentService } ` + PageFields + ` } }`
+
+func locationOf(node gjson.Result) Location {
+	return Location{ID: node.Get("id").Str, Name: node.Get("name").Str, isService: node.Get("isFulfillmentService").Bool()}
+}
+
+// Locations returns the shop's active locations, including those of fulfilment services.
 func (c Client) Locations(ctx context.Context) (all []Location, err error) {
-	const document = "query($after: String) { locations(first: 250, after: $after) { nodes { id name } " + PageFields + " } }"
-	err = c.Each(ctx, document, "locations", "", nil, func(node gjson.Result) error {
-		all = append(all, Location{ID: node.Get("id").Str, Name: node.Get("name").Str})
+	err = c.Each(ctx, locationsQuery, "locations", "", nil, func(node gjson.Result) error {
+		all = append(all, locationOf(node))
 		return nil
 	})
 	return all, err
@@ -31,13 +40,13 @@ func normalizeName(name string) string {
 }
 
 // FindLocation picks a location by its name or id. An empty name is accepted only if the shop has exactly
-// one location.
+// one location of its own, beside any of fulfilment services.
 func FindLocation(all []Location, name string) (Location, error) {
 	var names []string
 	var found []Location
 	for _, l := range all {
 		names = append(names, l.Name)
-		if name == "" || name == l.ID || strings.EqualFold(normalizeName(name), normalizeName(l.Name)) {
+		if name == "" && !l.isService || name == l.ID || strings.EqualFold(normalizeName(name), normalizeName(l.Name)) {
 			found = append(found, l)
 		}
 	}

@@ -189,11 +189,20 @@ func TestEstimatesMatchRecordedCosts(t *testing.T) {
 		`{ draftOrdersCount { count } }`:                                                                       10,
 		`{ order(id: "1") { totalPriceSet { shopMoney { amount } } } }`:                                        1,
 		`mutation { bulkOperationRunQuery(query: "") { bulkOperation { id } userErrors { message } } }`:        10,
+		`mutation { fulfillmentTrackingInfoUpdate(fulfillmentId: "1") { fulfillment { id } } }`:                50,
 		`mutation { refundCreate(input: {}) { refund { id } } }`:                                               20,
 	} {
 		if plan, _ := prepare(t, "2026-10", document, "", provider.Key{}); plan.Demand.Cost != want {
 			t.Errorf("%s: got %g, want %g", document, plan.Demand.Cost, want)
 		}
+	}
+}
+
+func TestNewVariantsAreEstimatedAtTheirRecordedCost(t *testing.T) {
+	const document = `mutation($list: [ProductVariantsBulkInput!]!) { productVariantsBulkCreate(productId: "1", variants: $list) { product { id } } }`
+	variables := `{"list":[{}` + strings.Repeat(",{}", 1498) + `]}`
+	if plan, _ := prepare(t, "2026-10", document, variables, provider.Key{}); plan.Demand.Cost != 310 {
+		t.Errorf("1,499 variants: got %g, want 310", plan.Demand.Cost)
 	}
 }
 

@@ -73,6 +73,7 @@ var userErrorMessages = map[string]finding{
 	"This request is currently in progress, please try again.":                               inProgress,
 	"A previous request with this idempotency key failed. Retry with a new idempotency key.": keySpent,
 	"This product is currently being modified. Please try again later.":                      busy,
+	"Another operation already in progress. Please wait until current one is finished.":      busy,
 }
 
 // readUserError returns the meaning of one user error. An error that Waybill does not know is a refusal.
