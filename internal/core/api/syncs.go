@@ -47,6 +47,7 @@ type StockSync struct {
 	OnConflict string    `json:"on_conflict,omitempty" enum:"skip,delta,overwrite"`
 	SourceLag  string    `json:"source_lag,omitempty" doc:"The longest that the source takes to count a sale, as in 10m. The file then settles a conflict once the shop has been still for that long."`
 	Activate   bool      `json:"activate,omitempty" doc:"Stock an item at a location that does not have it."`
+	SharedSKUs bool      `json:"shared_skus,omitempty" doc:"Set every variant that has a row's SKU. Without it, a SKU that several variants share refuses its row."`
 	AsOf       time.Time `json:"as_of,omitzero" doc:"When the count was taken."`
 	SavedAt    time.Time `json:"saved_at,omitzero" doc:"When the file was saved, which stands in for as_of. Without either it is now."`
 }

@@ -48,6 +48,7 @@ func (j *job) readAndMatch(ctx context.Context) (run.Progress, error) {
 	err = j.entries().Fill(ctx, func(put func(string, entry) error) error {
 		var key string
 		var candidates []variant // reused for the next entry, since a product's rows are usually adjacent
+		number := 0              // counted again, since one of the file's entries can become several
 		return reader.each(func(e entry) (err error) {
 			if e.Result == "" && key != e.variant.key() {
 				key = e.variant.key()
@@ -56,10 +57,14 @@ func (j *job) readAndMatch(ctx context.Context) (run.Progress, error) {
 					return err
 				}
 			}
-			if e.Result == "" {
-				e.match(candidates)
+			for _, matched := range e.match(candidates, j.in.Policy.SharedSKUs) {
+				number++
+				matched.Number = number
+				if err := put(cmp.Or(matched.Level, fmt.Sprint(number)), matched); err != nil {
+					return err
+				}
 			}
-			return put(cmp.Or(e.Level, fmt.Sprint(e.Number)), e)
+			return nil
 		})
 	})
 	if err != nil {
@@ -86,36 +91,55 @@ func (id variantName) key() string {
 	return "sku " + fold(id.sku)
 }
 
-// match sets the entry's level from the one candidate that it names, or refuses the entry.
-func (e *entry) match(candidates []variant) {
-	v, err := e.variant.pick(candidates)
+// match returns a copy of the entry for each variant that it names, with that variant's level. An entry that is
+// refused, or whose outcome is known already, is returned alone.
+func (e entry) match(candidates []variant, sharedSKUs bool) (matched []entry) {
+	if e.Result != "" {
+		return []entry{e}
+	}
+	found, err := e.variant.pick(candidates, sharedSKUs)
 	if err != nil {
 		e.refuse(err)
-		return
+		return []entry{e}
 	}
-	e.Level, e.Shop, e.Untracked = shopify.LevelResource(v.Item, e.location), v.Levels[e.location], !v.Tracked
+	for _, v := range found {
+		one := e
+		one.Level, one.Shop, one.Untracked = shopify.LevelResource(v.Item, e.location), v.Levels[e.location], !v.Tracked
+		if len(found) > 1 {
+			one.Name += ", in " + v.name().String()
+		}
+		matched = append(matched, one)
+	}
+	return matched
 }
 
-// pick returns the only candidate that has this name. An exact spelling wins over a folded one.
-func (id variantName) pick(candidates []variant) (variant, error) {
+func (v variant) name() variantName { return variantName{handle: v.Handle, options: v.Options} }
+
+// pick returns the only candidate that has this name or, with sharedSKUs, all that have its SKU. An exact spelling wins
+// over a folded one.
+func (id variantName) pick(candidates []variant, sharedSKUs bool) ([]variant, error) {
 	found := id.filter(candidates, func(a, b string) bool { return a == b })
 	if len(found) == 0 {
 		found = id.filter(candidates, func(a, b string) bool { return fold(a) == fold(b) })
 	}
 	switch {
 	case len(found) == 1:
-		return found[0], nil
+		return found, nil
 	case id.handle == "" && len(found) == 0:
-		return variant{}, fmt.Errorf("the shop has no variant with the SKU %q", id.sku)
+		return nil, fmt.Errorf("the shop has no variant with the SKU %q", id.sku)
+	case id.handle == "" && slices.ContainsFunc(found, func(v variant) bool { return v.SKU != found[0].SKU }):
+		return nil, fmt.Errorf("%d variants have SKUs that differ from %q only in how they are written, such as %q; write it exactly as the shop does", len(found), id.sku, found[0].SKU)
+	case id.handle == "" && sharedSKUs:
+		return found, nil
 	case id.handle == "":
-		return variant{}, fmt.Errorf("%d variants have the SKU %q, such as %s and %s; give each its own, or add Handle and option columns",
-			len(found), id.sku, variantName{handle: found[0].Handle, options: found[0].Options}, variantName{handle: found[1].Handle, options: found[1].Options})
+		return nil, fmt.Errorf("%d variants have the SKU %q, such as %s and %s; give each its own, add Handle and option columns, or set them all with --shared-skus",
+			len(found), id.sku, found[0].name(), found[1].name())
 	case len(candidates) == 0:
-		return variant{}, fmt.Errorf("the shop has no product with the handle %q", id.handle)
+		return nil, fmt.Errorf("the shop has no product with the handle %q", id.handle)
 	case len(found) == 0:
-		return variant{}, fmt.Errorf("%s has no such variant; it has %d, such as %s", id.handle, len(candidates), variantName{handle: id.handle, options: candidates[0].Options})
+		return nil, fmt.Errorf("%s has no such variant; it has %d, such as %s", id.handle, len(candidates), variantName{handle: id.handle, options: candidates[0].Options})
 	}
-	return variant{}, fmt.Errorf("it could be any of %d variants of %s; give all of its option values", len(found), id.handle)
+	return nil, fmt.Errorf("it could be any of %d variants of %s; give all of its option values", len(found), id.handle)
 }
 
 // filter returns the candidates that have this name. It compares option values if the name has both a handle and

@@ -21,6 +21,7 @@ type policy struct {
 	OnConflict   string        `json:"on_conflict"`
 	SourceLag    time.Duration `json:"source_lag,omitempty"` // zero if the source may never hear of a sale
 	Activate     bool          `json:"activate,omitempty"`
+	SharedSKUs   bool          `json:"shared_skus,omitempty"`
 
 	FileDigest string    `json:"file"`
 	CountedAt  time.Time `json:"counted_at"`
@@ -31,7 +32,8 @@ type policy struct {
 
 func newPolicy(request api.StockSync, digest string, now time.Time) (p policy, err error) {
 	p = policy{
-		OnConflict: cmp.Or(request.OnConflict, skip), Activate: request.Activate, FileDigest: digest[:16], HasExplicitTime: !request.AsOf.IsZero(),
+		OnConflict: cmp.Or(request.OnConflict, skip), Activate: request.Activate, SharedSKUs: request.SharedSKUs,
+		FileDigest: digest[:16], HasExplicitTime: !request.AsOf.IsZero(),
 		CountedAt: cmp.Or(request.AsOf.UTC(), request.SavedAt.UTC(), now.UTC()).Truncate(time.Microsecond), // as it will be stored
 	}
 	if p.CountedAt.After(now.Add(clockSkew)) {
