@@ -137,6 +137,8 @@ type job struct {
 	fileRows    run.Spill[product]    // a partial product for each row, by groupName
 	shopObjects run.Spill[shopObject] // by the id of their owner, and by each name that a file may use
 	matches     run.Spill[match]      // by the product that they match
+
+	entryLists map[string]*entryList // those that this step has read, by definitionKey
 }
 
 func (s *Service) step(ctx context.Context, r *run.Run) (progress run.Progress, err error) {

@@ -47,7 +47,11 @@ func (j *job) connectionsOf(owner shopify.Kind) (all []connection) {
 }
 
 func (j *job) productConnection() connection {
-	l := connection{"products", "id options { name } category { fullName } " + fieldSelection(productFields), pageSize}
+	optionFields := "name"
+	if j.Scope.Options || j.Scope.Lists.Metafields {
+		optionFields += " " + optionDetailFields
+	}
+	l := connection{"products", "id options { " + optionFields + " } category { fullName } " + fieldSelection(productFields), pageSize}
 	if j.Lookups.Publication != "" {
 		l.fields += fmt.Sprintf(" publishedOnPublication(publicationId: %s)", shopify.JSON(j.Lookups.Publication))
 	}

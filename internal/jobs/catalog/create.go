@@ -35,14 +35,36 @@ func (j *job) planCreation(ctx context.Context, row *run.Row, want *product) err
 	if want.Problem != "" {
 		return nil
 	}
+	if err := j.resolveEntries(ctx, want, &product{}); err != nil {
+		return err
+	}
 	j.resolve(want, &product{})
 	want.checkNew()
+	if !want.fitsOneCall() {
+		for i := range want.Variants {
+			want.Variants[i].Deferred = true
+		}
+	}
 	if want.Commands.Tags == commandDelete {
 		delete(want.Fields, tags.Name)
 	}
 	summary := fmt.Sprintf("%q, variants: %d, images: %d", want.Fields[title.Name], len(want.Variants), len(want.Images))
 	row.Result, row.Changes = run.Created, []api.Change{{Action: api.Add, Field: "product", New: summary}}
 	return j.refuseTakenHandle(ctx, want)
+}
+
+// fitsOneCall reports whether one productSet can carry the whole product. One that cannot still fits once its variants'
+// pictures and metafields are deferred, even with all the variants, images and metafields that Shopify allows.
+func (p *product) fitsOneCall() bool {
+	const keyMetafields = 1
+	size := shopify.ProductSize{Variants: len(p.Variants), Files: len(p.Images), Metafields: len(p.Metafields) + len(p.OptionDetails) + keyMetafields}
+	for _, v := range p.Variants {
+		size.Metafields += len(v.Metafields)
+		if v.Image != "" {
+			size.VariantFiles++
+		}
+	}
+	return size.FitsOneCall()
 }
 
 // checkNew refuses a product that lacks what a new one needs.

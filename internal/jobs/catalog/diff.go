@@ -25,20 +25,25 @@ type edit struct {
 	// every variant, in order.
 	Options []string `json:"options,omitempty"`
 	Reshape bool     `json:"reshape,omitempty"`
+	// Links holds the options that are linked to a metafield, or will be by OptionUpdates.
+	Links         optionDetails `json:"links,omitempty"`
+	OptionUpdates []option      `json:"option_updates,omitempty"`
 
-	AddImages  []image  `json:"add_images,omitempty"`
-	HadImages  []string `json:"had_images,omitempty"` // the ids of the existing media, to tell the added ones from them
-	Alts       []image  `json:"alts,omitempty"`
-	DropImages []string `json:"drop_images,omitempty"`
+	AddImages        []image  `json:"add_images,omitempty"`
+	HadImages        []string `json:"had_images,omitempty"` // the ids of the existing media, to tell the added ones from them
+	Alts             []image  `json:"alts,omitempty"`
+	DropImages       []string `json:"drop_images,omitempty"`
+	DropFailedImages []string `json:"drop_failed_images,omitempty"` // those that Shopify could not fetch
 
 	SetMetafields  []metafield `json:"set_metafields,omitempty"`
 	DropMetafields []metafield `json:"drop_metafields,omitempty"`
 	Join           []string    `json:"join,omitempty"`  // collections, as the file names them, since some may not exist yet
 	Leave          []string    `json:"leave,omitempty"` // collections, by id
 
-	// Publish and Pictures need ids that the other writes produce, so they are sent after reading back.
-	Publish  string    `json:"publish,omitempty"`
-	Pictures []variant `json:"pictures,omitempty"`
+	// The fields below need ids that the other writes produce, so they are sent after reading back.
+	Publish        string      `json:"publish,omitempty"`
+	Pictures       []variant   `json:"pictures,omitempty"`
+	LateMetafields []metafield `json:"late_metafields,omitempty"` // of deferred variants
 }
 
 // variantsSeen returns how many variants the shop had when the options' replacement was planned, or 0 for a new

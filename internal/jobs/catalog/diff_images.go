@@ -86,10 +86,15 @@ func (d *differ) compareImages() map[string]string {
 			continue
 		}
 		media[want.Source], kept[have.ID] = have.ID, true
-		if have.Failed {
+		switch {
+		case have.Failed:
 			d.lacksAnImage = true
-			d.conflicts = append(d.conflicts, fmt.Sprintf("Shopify could not fetch the image %s; mend its address, or remove it from the product to have it tried again", want.Source))
-		} else if want.Alt != "" && want.Alt != have.Alt && d.set("alt text of "+want.Source, have.Alt, want.Alt) {
+			d.conflicts = append(d.conflicts, fmt.Sprintf("Shopify could not fetch the image %s; mend its address, and --prune deletes the failed one. "+
+				"To have the same address tried again, remove the image from the product", want.Source))
+		case want.Alt == "" || want.Alt == have.Alt:
+		case have.Processing:
+			d.leaveUntilProcessed(*have)
+		case d.set("alt text of "+want.Source, have.Alt, want.Alt):
 			d.edit.Alts = append(d.edit.Alts, image{ID: have.ID, Alt: want.Alt})
 		}
 	}
@@ -98,14 +103,31 @@ func (d *differ) compareImages() map[string]string {
 			d.edit.HadImages = append(d.edit.HadImages, have.ID)
 		}
 		if d.prune && d.want.Lists.Images && !kept[have.ID] {
-			d.edit.DropImages = append(d.edit.DropImages, have.ID)
-			d.record(api.Delete, "image", d.sourceOf(have), "")
+			d.dropImage(have)
 		}
 	}
 	if total := len(d.have.Images) + len(d.edit.AddImages); total > maxImages {
 		d.want.refuse("with those in the shop it would have %d images, and Shopify allows %d", total, maxImages)
 	}
 	return media
+}
+
+func (d *differ) dropImage(have image) {
+	switch {
+	case have.Processing:
+		d.leaveUntilProcessed(have)
+		return
+	case have.Failed:
+		d.edit.DropFailedImages = append(d.edit.DropFailedImages, have.ID)
+	default:
+		d.edit.DropImages = append(d.edit.DropImages, have.ID)
+	}
+	d.record(api.Delete, "image", d.sourceOf(have), "")
+}
+
+// leaveUntilProcessed reports a change that Shopify would refuse now, along with the changes to the product's other images.
+func (d *differ) leaveUntilProcessed(have image) {
+	d.conflicts = append(d.conflicts, fmt.Sprintf("Shopify is still processing the image %s, and allows no change to it; run the file again later", d.sourceOf(have)))
 }
 
 func (d *differ) addImage(want image) {

@@ -18,6 +18,8 @@ func (d *differ) compareVariants(media map[string]string) {
 		return
 	}
 	d.alignOptions()
+	d.compareLinks()
+	defers := d.edit.Reshape && !d.want.fitsOneCall()
 	pairs := d.pairVariants()
 	paired := map[string]bool{}
 	for i, want := range d.want.Variants {
@@ -29,7 +31,8 @@ func (d *differ) compareVariants(media map[string]string) {
 			paired[have.ID] = true
 			d.compareVariant(want, have)
 		} else {
-			d.addVariant(want)
+			d.want.Variants[i].Deferred = defers
+			d.addVariant(d.want.Variants[i])
 		}
 	}
 	for _, v := range d.have.Variants {
@@ -123,7 +126,14 @@ func (d *differ) compareVariant(want variant, have *variant) {
 	if len(update.Fields) > 0 || update.Options != nil {
 		d.edit.Update = append(d.edit.Update, update)
 	}
-	d.compareMetafields(have.ID, want.Metafields, have.Metafields, have.fieldLabel)
+	if !want.Deferred {
+		d.compareMetafields(have.ID, want.Metafields, have.Metafields, have.fieldLabel)
+		return
+	}
+	for _, m := range withValues(want.Metafields) {
+		m.Owner = have.ID
+		d.edit.LateMetafields = append(d.edit.LateMetafields, m)
+	}
 }
 
 func (d *differ) addVariant(want variant) {
@@ -161,6 +171,11 @@ func (d *differ) comparePicture(want variant, have *variant, media string) {
 func (p *product) checkShape() {
 	if i := slices.Index(p.Options, ""); i >= 0 {
 		p.refuse("it has option values and no name for them; give the %s on its first row", optionName(i))
+	}
+	for i, name := range p.Options {
+		if count := len(valuesOf(p.Variants, i)); count > maxList {
+			p.refuse("its option %s has %d values, and Shopify takes %d in one call; sync the rows of the first %[3]d, and then the whole file", name, count, maxList)
+		}
 	}
 	for _, v := range p.Variants {
 		if v.Options == nil && len(p.Variants) > 1 {

@@ -45,12 +45,19 @@ func inputOf(fields []field, all values) object {
 
 type choiceInput struct {
 	OptionName string `json:"optionName,omitempty"`
-	Name       string `json:"name"`
+	Name       string `json:"name,omitempty"`
+	Entry      string `json:"linkedMetafieldValue,omitempty"`
 }
 
 type optionInput struct {
 	Name   string        `json:"name"`
-	Values []choiceInput `json:"values"`
+	Values []choiceInput `json:"values,omitempty"`
+	Link   *linkInput    `json:"linkedMetafield,omitempty"`
+}
+
+type linkInput struct {
+	metafield
+	Entries []string `json:"values,omitempty"`
 }
 
 type fileInput struct {
@@ -76,38 +83,46 @@ func withValues(all []metafield) []metafield {
 }
 
 // input is what the mutations for variants have in common.
-func (v variant) input(options []string) object {
+func (v variant) input(options []string, links optionDetails) object {
 	input := inputOf(variantFields, v.Fields)
 	if v.ID != "" {
 		input.set("id", v.ID)
 	}
 	var choices []choiceInput
 	for i, value := range v.Options {
-		choices = append(choices, choiceInput{options[i], value})
+		choice := choiceInput{OptionName: options[i], Name: value}
+		if link := links.named(options[i]); link.Metafield != "" { // Shopify refuses a linked value that has a name
+			choice.Name, choice.Entry = "", link.entryNamed(value)
+		}
+		choices = append(choices, choice)
 	}
 	setList(&input, "optionValues", choices)
-	setList(&input, "metafields", withValues(v.Metafields))
+	if !v.Deferred {
+		setList(&input, "metafields", withValues(v.Metafields))
+	}
 	return input
 }
 
 // setVariants gives a productSet input a whole list of variants, with the options that they use.
-func setVariants(input *object, names []string, variants []variant, images []image) {
+func setVariants(input *object, names []string, links optionDetails, variants []variant, images []image) {
 	if len(names) == 0 {
 		names, variants = []string{defaultOption}, slices.Clone(variants)
 		variants[0].Options = []string{defaultValue}
 	}
 	options := make([]optionInput, len(names))
+	for i, name := range names {
+		options[i].Name = name
+		if link := links.named(name); link.Metafield != "" {
+			options[i].Link = &linkInput{metafieldNamed(link.Metafield), mapSlice(valuesOf(variants, i), link.entryNamed)}
+		} else {
+			options[i].Values = mapSlice(valuesOf(variants, i), func(value string) choiceInput { return choiceInput{Name: value} })
+		}
+	}
 	var inputs []object
 	for _, v := range variants {
-		for i, value := range v.Options {
-			options[i].Name = names[i]
-			if !slices.Contains(options[i].Values, choiceInput{Name: value}) {
-				options[i].Values = append(options[i].Values, choiceInput{Name: value})
-			}
-		}
-		one := v.input(names)
+		one := v.input(names, links)
 		setList(&one, "inventoryQuantities", v.Quantities)
-		if i := slices.IndexFunc(images, func(i image) bool { return i.Source == v.Image }); i >= 0 {
+		if i := slices.IndexFunc(images, func(i image) bool { return i.Source == v.Image }); i >= 0 && !v.Deferred {
 			one.set("file", images[i].input())
 		}
 		inputs = append(inputs, one)
@@ -120,7 +135,7 @@ func setVariants(input *object, names []string, variants []variant, images []ima
 func (j *job) creationInput(p *product) object {
 	input := inputOf(productFields, p.Fields)
 	if len(p.Variants) > 0 {
-		setVariants(&input, p.Options, p.Variants, p.Images)
+		setVariants(&input, p.Options, p.OptionDetails, p.Variants, p.Images)
 	}
 	metafields := withValues(p.Metafields)
 	if p.Key != "" {
@@ -128,7 +143,9 @@ func (j *job) creationInput(p *product) object {
 		key.Type = idType
 		metafields = append(metafields, key)
 	}
-	setList(&input, "metafields", metafields)
+	if len(metafields) > 0 { // a list stands for all of the product's metafields, so it must have those behind its options
+		input.set("metafields", append(metafields, p.linkedMetafields()...))
+	}
 	setList(&input, "files", mapSlice(p.Images, image.input))
 	var names []string
 	for _, c := range p.Collections {
@@ -153,8 +170,8 @@ type levelInput struct {
 
 // additionInput returns the input for a new variant of an existing product. None of its stock is committed to
 // orders yet, so its quantity on hand is also its available quantity.
-func (v variant) additionInput(options []string) object {
-	input := v.input(options)
+func (v variant) additionInput(options []string, links optionDetails) object {
+	input := v.input(options, links)
 	setList(&input, "inventoryQuantities", mapSlice(v.Quantities, func(q quantity) levelInput { return levelInput{q.Location, q.Quantity} }))
 	return input
 }
@@ -165,4 +182,16 @@ func mapSlice[From, To any](all []From, each func(From) To) []To {
 		converted[i] = each(item)
 	}
 	return converted
+}
+
+// partition returns the items that pass a test, and the others.
+func partition[T any](all []T, passes func(T) bool) (passing, others []T) {
+	for _, item := range all {
+		if passes(item) {
+			passing = append(passing, item)
+		} else {
+			others = append(others, item)
+		}
+	}
+	return passing, others
 }

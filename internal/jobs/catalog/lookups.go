@@ -21,13 +21,14 @@ const (
 )
 
 const (
-	onlineStore = "Online Store"
-	idType      = "id"
+	// onlineStoreApp is the handle of the app behind the Online Store channel, whose name is in the shop's language.
+	onlineStoreApp = "online_store"
+	idType         = "id"
 
 	definitionsQuery = `query($owner: MetafieldOwnerType!, $after: String) {
 		metafieldDefinitions(first: 250, after: $after, ownerType: $owner) { nodes { namespace key type { name } } ` + shopify.PageFields + ` } }`
 	collectionsQuery  = `query($after: String) { collections(first: 250, after: $after) { nodes { handle ` + collectionFields + ` } ` + shopify.PageFields + ` } }`
-	publicationsQuery = `query($after: String) { publications(first: 250, after: $after) { nodes { id name } ` + shopify.PageFields + ` } }`
+	publicationsQuery = `query($after: String) { publications(first: 250, after: $after) { nodes { id app { handle } } ` + shopify.PageFields + ` } }`
 	categoriesQuery   = `query($name: String) { taxonomy { categories(first: 250, search: $name) { nodes { id fullName } } } }`
 	collectionFields  = `id title ruleSet { appliedDisjunctively }`
 )
@@ -66,10 +67,15 @@ func (j *job) lookUp(ctx context.Context) error {
 	return nil
 }
 
+func isDenial(err error) bool {
+	failure, isRead := errors.AsType[*shopify.ReadError](err)
+	return isRead && strings.HasPrefix(failure.Reason, "ACCESS_DENIED")
+}
+
 // explainDenial turns ACCESS_DENIED into an error that names the column which needs the missing scopes. It returns
 // any other error as it is.
 func (j *job) explainDenial(err error, column, scopes string) error {
-	if denial, ok := errors.AsType[*shopify.ReadError](err); !ok || !strings.HasPrefix(denial.Reason, "ACCESS_DENIED") || j.Table == nil {
+	if !isDenial(err) || j.Table == nil {
 		return err
 	}
 	return fmt.Errorf("the column %s needs the %s scopes; give them to the app, or leave it out with --map '%[1]s='", j.Table.Headings[j.Table.Columns[column]], scopes)
@@ -97,7 +103,7 @@ func (j *job) findPublication(ctx context.Context) error {
 		return nil
 	}
 	err := j.shop.Each(ctx, publicationsQuery, "publications", "", nil, func(node gjson.Result) error {
-		if node.Get("name").Str == onlineStore {
+		if node.Get("app.handle").Str == onlineStoreApp {
 			j.Lookups.Publication = node.Get("id").Str
 		}
 		return nil
@@ -106,7 +112,7 @@ func (j *job) findPublication(ctx context.Context) error {
 		return j.explainDenial(err, published.Name, "read_publications and write_publications")
 	}
 	if j.Lookups.Publication == "" {
-		j.note("publication is not applied, as the shop has no %s channel", onlineStore)
+		j.note("publication is not applied, as the shop has no Online Store channel")
 	}
 	return nil
 }

@@ -44,6 +44,7 @@ func mergeRows(rows []product) *product {
 		p.mergeLists(line, row)
 	}
 	p.Variants = append(p.Variants, unidentified...)
+	p.mergeLinks(rows)
 	p.normalizeOptions()
 	p.normalizeImages()
 	return p

@@ -24,15 +24,26 @@ func indexOfMetafield(all []metafield, m metafield) int {
 	return slices.IndexFunc(all, func(other metafield) bool { return strings.EqualFold(other.name(), m.name()) })
 }
 
+// isStandard reports whether a metafield is one of those that Shopify defines for the categories of its taxonomy.
+func (m metafield) isStandard() bool { return strings.EqualFold(m.Namespace, "shopify") }
+
 // resolveMetafields gives each wanted metafield its type, and converts a table's cell to that type's format. A
 // metafield that cannot be applied has its value cleared.
 func (j *job) resolveMetafields(p *product, owner string, want, have []metafield) {
 	for i := range want {
 		m := &want[i]
+		if m.Value == "" {
+			continue
+		}
 		if k := indexOfMetafield(have, *m); k >= 0 {
 			m.Type = cmp.Or(m.Type, have[k].Type)
 		}
 		m.Type = cmp.Or(j.Lookups.Types[definitionKey(owner, *m)], m.Type)
+		if m.Type == "" && m.isStandard() {
+			j.note("the metafield %s is not applied, as the shop has not enabled it; add it to one product in Shopify's admin", m.name())
+			m.Value = ""
+			continue
+		}
 		if m.Type == "" {
 			j.note("the metafield %s has no definition, so it is written as text", m.name())
 			m.Type = "single_line_text_field"
@@ -161,6 +172,7 @@ func (d *differ) compareMetafields(owner string, want, have []metafield, label f
 func (d *differ) pruneMetafields() {
 	for _, m := range d.have.Metafields {
 		isPrunable := slices.Contains(d.Scope.Namespaces, m.Namespace) && m.Type != idType // another system may find the product by a metafield of type id
+		isPrunable = isPrunable && !m.isStandard() && !d.have.OptionDetails.linksTo(m)
 		if d.prune && d.want.Lists.Metafields && isPrunable && indexOfMetafield(d.want.Metafields, m) < 0 {
 			d.edit.DropMetafields = append(d.edit.DropMetafields, metafield{Owner: d.have.ID, Namespace: m.Namespace, Key: m.Key})
 			d.record(api.Delete, "metafield "+m.name(), m.Value, "")

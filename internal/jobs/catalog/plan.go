@@ -115,6 +115,9 @@ func (j *job) planUpdate(ctx context.Context, row *run.Row, want *product) (*edi
 	if want.isBySKU() {
 		row.Name = have.Fields[handle.Name]
 	}
+	if err := j.resolveEntries(ctx, want, have); err != nil {
+		return nil, err
+	}
 	j.resolve(want, have)
 	j.resolveVariantIDs(want, have)
 	d := &differ{job: j, want: want, have: have, prune: j.Prune}

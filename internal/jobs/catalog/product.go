@@ -37,9 +37,12 @@ type product struct {
 	Images      []image      `json:"images,omitempty"`
 	Metafields  []metafield  `json:"metafields,omitempty"`
 	Collections []collection `json:"collections,omitempty"`
+	// OptionDetails has every option of a product from the shop, and only the linked ones of a product from a file.
+	OptionDetails optionDetails `json:"option_details,omitempty"`
 
 	// The fields below are set only in a product from a file.
-	Lines    []int    `json:"lines,omitempty"` // the numbers of the file's rows
+	LinkedTo []string `json:"linked_to,omitempty"` // in a single row, the metafield that each of Options is linked to
+	Lines    []int    `json:"lines,omitempty"`     // the numbers of the file's rows
 	Lists    lists    `json:"lists,omitzero"`
 	Problem  string   `json:"problem,omitempty"` // the reasons to refuse it, one on each line
 	Commands commands `json:"commands,omitzero"`
@@ -69,6 +72,8 @@ type variant struct {
 	Image      string      `json:"image,omitempty"` // an image's Source in a file, and its ID in the shop
 	Metafields []metafield `json:"metafields,omitempty"`
 	Quantities []quantity  `json:"quantities,omitempty"`
+	// Deferred marks a new variant whose picture and metafields are sent once it exists, as its product is too large for one call.
+	Deferred bool `json:"deferred,omitempty"`
 
 	// The fields below are set only in a variant from a table.
 	ExportedID string `json:"exported_id,omitempty"` // as product.ExportedID
@@ -82,12 +87,13 @@ type quantity struct {
 }
 
 type image struct {
-	ID       string `json:"id,omitempty"`
-	Source   string `json:"source,omitempty"` // in the shop, the address of its own copy
-	Alt      string `json:"alt,omitempty"`
-	Filename string `json:"filename,omitempty"`
-	Position int    `json:"position,omitempty"`
-	Failed   bool   `json:"failed,omitempty"` // the shop could not fetch it
+	ID         string `json:"id,omitempty"`
+	Source     string `json:"source,omitempty"` // in the shop, the address of its own copy
+	Alt        string `json:"alt,omitempty"`
+	Filename   string `json:"filename,omitempty"`
+	Position   int    `json:"position,omitempty"`
+	Failed     bool   `json:"failed,omitempty"`     // the shop could not fetch it
+	Processing bool   `json:"processing,omitempty"` // the shop has yet to finish fetching it
 }
 
 type metafield struct {
@@ -98,8 +104,12 @@ type metafield struct {
 	Value     string `json:"value,omitempty"`
 }
 
-// name returns what a person would search the file for to find the product.
 func (m metafield) name() string { return m.Namespace + "." + m.Key }
+
+func metafieldNamed(name string) metafield {
+	namespace, key, _ := strings.Cut(name, ".")
+	return metafield{Namespace: namespace, Key: key}
+}
 
 type collection struct {
 	ID    string `json:"id,omitempty"`

@@ -24,6 +24,7 @@ type scope struct {
 	// FirstUnnamedLine is the first line whose product is not certain, and which could therefore belong to any.
 	FirstUnnamedLine int `json:"nameless,omitempty"`
 
+	Options           bool `json:"options,omitempty"` // some variant has option values
 	VariantImages     bool `json:"variant_images,omitempty"`
 	VariantMetafields bool `json:"variant_metafields,omitempty"`
 
@@ -51,6 +52,7 @@ func (s *scope) add(p product) error {
 		insertSorted(&s.Namespaces, m.Namespace)
 	}
 	for _, v := range p.Variants {
+		s.Options = s.Options || v.Options != nil
 		s.VariantImages, s.VariantMetafields = s.VariantImages || v.Image != "", s.VariantMetafields || len(v.Metafields) > 0
 		s.Quantities = s.Quantities || slices.ContainsFunc(v.Quantities, func(q quantity) bool { return q.Location == "" })
 	}

@@ -30,7 +30,8 @@ func newJSONReader(keyMember, keyMetafield string) *jsonReader {
 	r := &jsonReader{keyMember: keyMember, keyMetafield: keyMetafield, known: map[string]bool{keyMember: true}, unapplied: map[string]bool{}}
 	for path := range strings.FieldsSeq(`id collections productOptions.name productOptions.position productOptions.values
 		files.id files.originalSource files.alt files.filename files.contentType metafields variants.id variants.sku
-		variants.optionValues.optionName variants.optionValues.name variants.file variants.metafields variants.inventoryQuantities`) {
+		variants.optionValues.optionName variants.optionValues.name variants.optionValues.linkedMetafieldValue productOptions.linkedMetafield
+		variants.file variants.metafields variants.inventoryQuantities`) {
 		r.known[path] = true
 	}
 	for _, f := range productFields {
@@ -120,6 +121,7 @@ func (r *jsonReader) read(line sheet.JSONLine) product {
 	slices.SortStableFunc(options, func(a, b gjson.Result) int { return cmp.Compare(a.Get("position").Int(), b.Get("position").Int()) })
 	for _, option := range options {
 		p.Options = append(p.Options, option.Get("name").Str)
+		p.LinkedTo = append(p.LinkedTo, linkedMetafieldOf(option))
 	}
 	for _, item := range input.Get("variants").Array() {
 		p.Variants = append(p.Variants, readVariant(&p, item))
@@ -178,15 +180,15 @@ func readVariant(p *product, item gjson.Result) variant {
 		v.Fields[sku.Name] = item.Get("sku").String()
 	}
 	for _, choice := range item.Get("optionValues").Array() {
-		name := choice.Get("optionName").Str
-		if name == "" || choice.Get("name").String() == "" {
-			p.refuse("line %d: each of a variant's optionValues needs an optionName and a name", v.Line)
+		name, value := choice.Get("optionName").Str, cmp.Or(choice.Get("linkedMetafieldValue").Str, choice.Get("name").String())
+		if name == "" || value == "" {
+			p.refuse("line %d: each of a variant's optionValues needs an optionName, and a name or a linkedMetafieldValue", v.Line)
 		}
 		if !slices.Contains(p.Options, name) {
 			p.Options = append(p.Options, name)
 		}
 		v.Options = padded(v.Options, len(p.Options))
-		v.Options[slices.Index(p.Options, name)] = choice.Get("name").String()
+		v.Options[slices.Index(p.Options, name)] = value
 	}
 	if file := item.Get("file"); file.IsObject() {
 		picture := readFile(p, file)

@@ -24,6 +24,7 @@ var (
 
 func optionName(i int) string  { return fmt.Sprintf("Option%d name", i+1) }
 func optionValue(i int) string { return fmt.Sprintf("Option%d value", i+1) }
+func optionLink(i int) string  { return fmt.Sprintf("Option%d Linked To", i+1) }
 
 // metafieldHeading matches "Care (product.metafields.custom.care)", and what is in its brackets.
 var metafieldHeading = regexp.MustCompile(`(?i)(?:^|\(\s*)(product|variant)\.metafields\.([\w$:-]+)\.([\w-]+)\s*\)?$`)
@@ -38,7 +39,7 @@ func vocabulary(request api.ProductSync) (v sheet.Vocabulary, keyColumn string) 
 		v.Columns = append(v.Columns, f.Column)
 	}
 	for i := range maxOptions {
-		v.Columns = append(v.Columns, column(optionName(i)), column(optionValue(i)))
+		v.Columns = append(v.Columns, column(optionName(i)), column(optionValue(i)), column(optionLink(i)))
 	}
 	if request.IDColumn != "" {
 		keyColumn = v.Find(request.IDColumn)
@@ -76,8 +77,7 @@ func newTableReader(table sheet.Table, request api.ProductSync) *tableReader {
 	r := &tableReader{Table: table, ignored: map[int]string{}, prune: request.Prune}
 	r.vocabulary, r.keyColumn = vocabulary(request)
 	for index, heading := range table.Others() {
-		// Shopify's own metafields name entries of its taxonomy, which a shop must first enable.
-		if m := metafieldHeading.FindStringSubmatch(r.vocabulary.Meaning(heading)); m != nil && !isShopifyNamespace(m[2]) {
+		if m := metafieldHeading.FindStringSubmatch(r.vocabulary.Meaning(heading)); m != nil {
 			r.metafields = append(r.metafields, metafieldColumn{metafield{Namespace: m[2], Key: m[3]}, index, strings.EqualFold(m[1], "variant")})
 		} else {
 			r.ignored[index] = heading
@@ -85,8 +85,6 @@ func newTableReader(table sheet.Table, request api.ProductSync) *tableReader {
 	}
 	return r
 }
-
-func isShopifyNamespace(namespace string) bool { return strings.EqualFold(namespace, "shopify") }
 
 // notes lists the columns and the cells that are not applied.
 func (r *tableReader) notes() (notes []string) {
@@ -125,6 +123,7 @@ func (r *tableReader) read(row sheet.Row) (p product) {
 	for i := range maxOptions {
 		p.Options = append(p.Options, r.Cell(row, optionName(i)))
 	}
+	r.readLinks(&p, row)
 	v := r.readVariant(&p, row)
 	for _, m := range r.metafields {
 		m.Value = row.Cell(m.index)

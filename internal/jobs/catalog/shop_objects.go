@@ -39,7 +39,7 @@ func collectionOf(node gjson.Result) collection {
 func (j *job) spillObject(put putObject, owner string, node gjson.Result) error {
 	switch id := node.Get("id").Str; shopify.KindOfResource(id) {
 	case shopify.Product:
-		p := &product{ID: id, Options: texts(node.Get("options.#.name"))}
+		p := &product{ID: id, Options: texts(node.Get("options.#.name")), OptionDetails: optionDetailsOf(node)}
 		p.Fields, _ = readValues(node, productFields, field.readPath) // a value that we would refuse is still the shop's
 		p.Fields[categoryName] = node.Get("category.fullName").Str
 		return cmp.Or(put(id, shopObject{Product: p}), put(handleName(p.Fields[handle.Name]), shopObject{ProductID: id}))
@@ -52,7 +52,10 @@ func (j *job) spillObject(put putObject, owner string, node gjson.Result) error 
 		}
 		return put(skuName(v.Fields[sku.Name]), shopObject{ProductID: owner})
 	case "MediaImage":
-		return put(owner, shopObject{Image: &image{ID: id, Source: node.Get("image.url").Str, Alt: node.Get("alt").Str, Failed: node.Get("status").Str == "FAILED"}})
+		status := node.Get("status").Str
+		return put(owner, shopObject{Image: &image{
+			ID: id, Source: node.Get("image.url").Str, Alt: node.Get("alt").Str, Failed: status == "FAILED", Processing: status == "UPLOADED" || status == "PROCESSING",
+		}})
 	case "Collection":
 		return put(owner, shopObject{Collection: new(collectionOf(node))})
 	case "Metafield":
@@ -114,7 +117,7 @@ func (j *job) joinObjects(ctx context.Context, owner string) (*product, error) {
 	for _, o := range objects {
 		switch {
 		case o.Product != nil:
-			p.ID, p.Fields, p.Options = o.Product.ID, o.Product.Fields, o.Product.Options
+			p.ID, p.Fields, p.Options, p.OptionDetails = o.Product.ID, o.Product.Fields, o.Product.Options, o.Product.OptionDetails
 		case o.Variant != nil:
 			p.Variants = append(p.Variants, *o.Variant)
 		case o.Image != nil:

@@ -14,6 +14,7 @@ const (
 	updateProduct  = `mutation($input: ProductUpdateInput!) { productUpdate(product: $input) { product { id } } }`
 	addMedia       = `mutation($input: ProductUpdateInput!, $list: [CreateMediaInput!]) { productUpdate(product: $input, media: $list) { product { id } } }`
 	updateFiles    = `mutation($list: [FileUpdateInput!]!) { fileUpdate(files: $list) { files { id } } }`
+	deleteFiles    = `mutation($list: [ID!]!) { fileDelete(fileIds: $list) { deletedFileIds } }`
 	updateVariants = `mutation($id: ID!, $list: [ProductVariantsBulkInput!]!) { productVariantsBulkUpdate(productId: $id, variants: $list) { product { id } } }`
 	createVariants = `mutation($id: ID!, $list: [ProductVariantsBulkInput!]!) {
 		productVariantsBulkCreate(productId: $id, variants: $list, strategy: PRESERVE_STANDALONE_VARIANT) { product { id } } }`
@@ -25,8 +26,9 @@ const (
 	publish          = `mutation($id: ID!, $at: ID!) { publishablePublish(id: $id, input: [{publicationId: $at}]) { publishable { __typename } } }`
 	unpublish        = `mutation($id: ID!, $at: ID!) { publishableUnpublish(id: $id, input: [{publicationId: $at}]) { publishable { __typename } } }`
 
-	// These queries check whether a write that is unsafe to repeat has been applied.
-	variantsProof = `query($id: ID!) { product(id: $id) { id variants(last: 250) { nodes { selectedOptions { value } } } } }`
+	// These queries check whether a write that is unsafe to repeat has been applied. New variants come last, and
+	// Shopify refuses last without before, so they are read in reverse.
+	variantsProof = `query($id: ID!) { product(id: $id) { id variants(first: 250, reverse: true) { nodes { selectedOptions { value } } } } }`
 	mediaProof    = `query($id: ID!) { product(id: $id) { id media(first: 250) { nodes { id } } } }`
 
 	maxMetafieldsSet = 25
@@ -63,7 +65,10 @@ func addLists[T any](w *requestBuilder, document string, withID bool, items []T,
 // apply adds the requests for an edit's additions and updates. It sends a complete list of variants only when the
 // options are replaced, so that nothing is deleted which the plan has not shown.
 func (w *requestBuilder) apply(e *edit) {
-	addLists(w, setMetafields, false, e.SetMetafields, maxMetafieldsSet) // first, as the key may be among them
+	// The key goes first. Other metafields wait for a new category, since a definition may be for some categories only.
+	_, changesCategory := e.Fields[category.Name]
+	before, after := partition(e.SetMetafields, func(m metafield) bool { return !changesCategory || m.Type == idType })
+	addLists(w, setMetafields, false, before, maxMetafieldsSet)
 	if len(e.Fields)+len(e.Join) > 0 {
 		input := inputOf(productFields, e.Fields)
 		input.set("id", w.id)
@@ -73,11 +78,13 @@ func (w *requestBuilder) apply(e *edit) {
 		setList(&input, "collectionsToJoin", w.collectionIDs(e.Join))
 		w.add(updateProduct, shopify.Variables{"input": shopify.JSON(input)})
 	}
+	addLists(w, setMetafields, false, after, maxMetafieldsSet)
 	addLists(w, addTags, true, e.AddTags, maxList)
 	addLists(w, removeTags, true, e.RemoveTags, maxList)
 	if e.Reshape {
 		w.reshape(e)
 	} else {
+		w.updateOptions(e)
 		w.changeVariants(e)
 	}
 	w.changeImages(e)
@@ -90,6 +97,7 @@ func (w *requestBuilder) prune(e *edit) {
 		addLists(w, deleteVariants, true, e.Delete, maxList)
 	}
 	addLists(w, updateFiles, false, mapSlice(e.DropImages, func(id string) fileInput { return fileInput{ID: id, ReferencesToRemove: []string{w.id}} }), maxList)
+	w.deleteFailedImages(e.DropFailedImages)
 	addLists(w, deleteMetafields, false, e.DropMetafields, maxList)
 	if len(e.Leave) > 0 {
 		input := object("{}")
@@ -99,18 +107,27 @@ func (w *requestBuilder) prune(e *edit) {
 	}
 }
 
+// deleteFailedImages deletes the files themselves, since fileUpdate refuses one that has failed. They have no content to lose.
+func (w *requestBuilder) deleteFailedImages(ids []string) {
+	if len(ids) == 0 {
+		return
+	}
+	found := fmt.Sprintf(`.data.product | select(. and ([.media.nodes[].id] | . - %s == .)) | {deletedFileIds: %[1]s}`, shopify.JSON(ids))
+	w.add(deleteFiles, shopify.Variables{"list": shopify.JSON(ids)}).Proof = w.shop.Proof(mediaProof, w.owner(), found, true)
+}
+
 // reshape adds the request that replaces a product's options, and with them its whole list of variants.
 func (w *requestBuilder) reshape(e *edit) {
 	input := object("{}")
-	setVariants(&input, e.Options, e.Update, nil)
+	setVariants(&input, e.Options, e.Links, e.Update, nil)
 	w.add(setProduct, shopify.Variables{"name": shopify.JSON(identifier{ID: w.id}), "input": shopify.JSON(input)})
 }
 
 func (w *requestBuilder) changeVariants(e *edit) {
-	addLists(w, updateVariants, true, mapSlice(e.Update, func(v variant) object { return v.input(e.Options) }), maxList)
+	addLists(w, updateVariants, true, mapSlice(e.Update, func(v variant) object { return v.input(e.Options, e.Links) }), maxList)
 	for some := range slices.Chunk(e.Create, maxList) {
 		v := w.owner()
-		v["list"] = shopify.JSON(mapSlice(some, func(v variant) object { return v.additionInput(e.Options) }))
+		v["list"] = shopify.JSON(mapSlice(some, func(v variant) object { return v.additionInput(e.Options, e.Links) }))
 		// The call is all or nothing, and Shopify refuses a second variant with the same values.
 		found := fmt.Sprintf(`.data.product | select(any(.variants.nodes[]?; [.selectedOptions[].value] == %s)) | {product: {id}}`, shopify.JSON(some[len(some)-1].Options))
 		w.add(createVariants, v).Proof = w.shop.Proof(variantsProof, w.owner(), found, true)
@@ -129,7 +146,8 @@ func (w *requestBuilder) changeImages(e *edit) {
 	addLists(w, updateFiles, false, mapSlice(e.Alts, func(i image) fileInput { return fileInput{ID: i.ID, Alt: i.Alt} }), maxList)
 }
 
-// followUp adds the requests that need ids which the first writes produced: variants' pictures, and publication.
+// followUp adds the requests that need ids which the first writes produced: variants' pictures, the metafields of
+// deferred variants, and publication.
 func (w *requestBuilder) followUp(e *edit) {
 	var pictures []object
 	for _, v := range e.Pictures {
@@ -141,6 +159,7 @@ func (w *requestBuilder) followUp(e *edit) {
 		}
 	}
 	addLists(w, updateVariants, true, pictures, maxList)
+	addLists(w, setMetafields, false, e.LateMetafields, maxMetafieldsSet)
 	if document, needed := map[string]string{"true": publish, "false": unpublish}[e.Publish]; needed {
 		w.add(document, shopify.Variables{"id": shopify.JSON(w.id), "at": shopify.JSON(w.Lookups.Publication)})
 	}
