@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/waybill/waybill/internal/core/api"
@@ -66,7 +67,7 @@ func Open(ctx context.Context, options Options) (*Waybill, error) {
 	if err != nil {
 		return nil, err
 	}
-	e, err := engine.Open(ctx, cfg, engine.Options{Advertise: cfg.Advertise, Dial: options.Dial, Log: cmp.Or(options.Log, slog.Default())})
+	e, err := engine.Open(ctx, cfg, engine.Options{Advertise: cfg.Advertise, Dial: options.Dial, Log: cmp.Or(options.Log, slog.Default()), Load: options.load})
 	if err != nil {
 		return nil, err
 	}
@@ -89,6 +90,33 @@ func (w *Waybill) Handler() http.Handler { return w.handler }
 // the request's context ended, that Waybill is closed, or that the URL is not the
 // target's. A write with a key goes on after its context has ended.
 func (w *Waybill) Transport(target string) http.RoundTripper { return transport{w, target} }
+
+// Reloaded is what [Waybill.Reload] did.
+type Reloaded struct {
+	// Changes has a phrase for each section that differed, such as "changed routes.orders (transform)".
+	Changes []string
+	// NeedsRestart has the keys that keep their old values until the next [Open], such as "database".
+	NeedsRestart []string
+}
+
+// Reload reads the config again, with the files and variables that it names, and
+// puts it in force. Requests and webhooks are taken throughout. A config with a
+// mistake changes nothing. After Close, the error is [ErrClosed].
+func (w *Waybill) Reload(ctx context.Context) (Reloaded, error) {
+	if !w.beginCall() {
+		return Reloaded{}, ErrClosed
+	}
+	defer w.calls.Done()
+	done, err := w.engine.Reload(ctx, "")
+	if err != nil {
+		return Reloaded{}, err
+	}
+	reloaded := Reloaded{NeedsRestart: slices.Clone(w.engine.Config().NeedsRestart)}
+	for _, change := range done.Changes {
+		reloaded.Changes = append(reloaded.Changes, change.String())
+	}
+	return reloaded, nil
+}
 
 // Close starts no more attempts, waits for those in flight, and releases the
 // database. If ctx ends first they are cut short, and their outcome is unknown.

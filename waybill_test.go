@@ -98,6 +98,38 @@ func (p *program) expectOrders(want int) {
 	}
 }
 
+func TestReloadTakesUpAChangedFile(t *testing.T) {
+	embed(t, func(p *program) {
+		text, file := p.options.Config, filepath.Join(p.TempDir(), "waybill.toml")
+		write := func(text string) {
+			if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+				p.Fatal(err)
+			}
+		}
+		write(text)
+		p.close()
+		p.options.Config, p.options.ConfigFile = "", file
+		p.open()
+
+		write(text + "\nrequire_key = true\nnonsense = 1")
+		if _, err := p.Reload(p.Context()); err == nil || !strings.Contains(err.Error(), "unknown key") {
+			p.Errorf("a bad config gave %v", err)
+		}
+		p.expect(p.Context(), http.Header{}, "201 done")
+
+		write("listen = ':1'" + text + "\nrequire_key = true")
+		if got, err := p.Reload(p.Context()); fmt.Sprint(got) != "{[changed targets.legacy (require_key)] [listen]}" {
+			p.Errorf("got %v and %v", got, err)
+		}
+		p.expect(p.Context(), http.Header{}, "400")
+
+		p.close()
+		if _, err := p.Reload(p.Context()); !errors.Is(err, waybill.ErrClosed) {
+			p.Errorf("after Close, got %v", err)
+		}
+	})
+}
+
 func TestATransportGivesTheGatewaysReplies(t *testing.T) {
 	embed(t, func(p *program) {
 		for range 2 {

@@ -21,7 +21,7 @@ func TestBinaryBuildsAFlowAsTheGuideSays(t *testing.T) {
 }
 
 func TestBinaryFulfilsShipmentsAsTheGuideSays(t *testing.T) {
-	followGuide(t, "guides/shipments.md", 9)
+	followGuide(t, "guides/shipments.md", 10)
 }
 
 // followGuide adds a guide's TOML to the config, and runs its commands as written, but for their ports. TOML that starts with

@@ -153,14 +153,22 @@ func (r *rig) disconnectTargets() {
 	_ = r.upstream.Close()
 }
 
-func (r *rig) open() (*engine.Engine, error) {
+func (r *rig) loadConfig() (*config.Config, error) {
 	cfg, err := config.Parse([]byte(r.setup.config(simAddress)))
 	if err != nil {
 		return nil, err
 	}
 	cfg.Database, cfg.EncryptionKey = r.database, r.setup.encryptionKey
+	return cfg, nil
+}
+
+func (r *rig) open() (*engine.Engine, error) {
+	cfg, err := r.loadConfig()
+	if err != nil {
+		return nil, err
+	}
 	log := slog.New(slog.NewTextHandler(logWriter{r}, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	return engine.Open(r.Context(), cfg, engine.Options{Dial: r.network.Dial, Log: log})
+	return engine.Open(r.Context(), cfg, engine.Options{Dial: r.network.Dial, Log: log, Load: r.loadConfig})
 }
 
 func (r *rig) start() {

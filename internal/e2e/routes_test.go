@@ -218,6 +218,7 @@ func TestABadRouteIsRefusedAtTheStart(t *testing.T) {
 			route("a", "once", "orders/create"):                                                                "either path",
 			route("a", "once", "orders/create", `to = "shop"`, `mutation = "none.graphql"`, `transform = "."`): "none.graphql",
 			route("a", "once", "orders/create", path, `compare = { path = "/x", id = ".[" }`):                  "routes.a.compare",
+			route("a", "once", "orders/create", path, `compare = { path = "/x/{$parent}", id = "id" }`):        "routes.a.compare: path",
 			"[reconcile.invoices]": "orders, products, customers or inventory",
 		} {
 			r.setup.more = routes

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/waybill/waybill/internal/core/config"
@@ -50,22 +49,6 @@ func (e *Engine) loadAdded(ctx context.Context) error {
 	}
 	e.config.Store(cfg)
 	return nil
-}
-
-// reserveNames refuses a config file that has pointed a shop's name at another shop,
-// or has given a target a new name without saying so.
-func (e *Engine) reserveNames(ctx context.Context) error {
-	names := slices.Sorted(maps.Keys(e.Config().Targets))
-	if err := refuseUndeclaredRenames(e.DB.Read(ctx), e.Config(), names...); err != nil {
-		return conflictAsConfigError(err)
-	}
-	shops := map[string]string{}
-	for name, target := range e.Config().Targets {
-		if shop := target.Shop(); shop != "" && !target.Added {
-			shops[name] = shop
-		}
-	}
-	return conflictAsConfigError(e.added.Reserve(ctx, shops))
 }
 
 // PutTarget adds a target, or replaces all the settings of one that was added.
@@ -154,9 +137,8 @@ func (e *Engine) unloadTarget(ctx context.Context, name string, store func(*db.T
 	return err
 }
 
-// changeTargets runs a change to the set of targets, one change at a time. Once begun, the change finishes even if ctx
-// is cancelled.
-func (e *Engine) changeTargets(ctx context.Context, name string, change func(context.Context) error) error {
+// withTargetsLock runs a change to the targets or the config, one change at a time.
+func (e *Engine) withTargetsLock(ctx context.Context, change func(context.Context) error) error {
 	select {
 	case e.targetsLock <- struct{}{}:
 		defer func() { <-e.targetsLock }()
@@ -166,10 +148,22 @@ func (e *Engine) changeTargets(ctx context.Context, name string, change func(con
 	if e.Targets.Stopping() {
 		return usererr.New(usererr.ErrUnavailable, "Waybill is shutting down and has changed nothing; send the request again")
 	}
-	if target := e.Config().Targets[name]; target != nil && !target.Added {
-		return usererr.New(usererr.ErrConflict, "target %s is in the config file; change it there, and restart", name)
+	return change(context.WithoutCancel(ctx))
+}
+
+// changeTargets runs a change to the set of targets, once all earlier changes are in force. Once begun, the change
+// finishes even if ctx is cancelled. Name is the added target that it is about, if there is one.
+func (e *Engine) changeTargets(ctx context.Context, name string, change func(context.Context) error) error {
+	return e.withTargetsLock(ctx, func(ctx context.Context) error { return e.changeTargetsLocked(ctx, name, change) })
+}
+
+func (e *Engine) changeTargetsLocked(ctx context.Context, name string, change func(context.Context) error) error {
+	if e.finishReload(ctx) != nil {
+		return usererr.New(usererr.ErrUnavailable, "an earlier reload has yet to finish, so nothing was changed; the log has the cause. Send the request again")
 	}
-	ctx = context.WithoutCancel(ctx)
+	if target := e.Config().Targets[name]; target != nil && !target.Added {
+		return usererr.New(usererr.ErrConflict, "target %s is in the config file; change it there, and run `waybill reload`", name)
+	}
 	if err := e.reloadAddedTargets(ctx); err != nil {
 		e.Log.Error("this node is behind the others", "error", err) // go on, since the change may be what corrects the error
 	}
@@ -200,12 +194,9 @@ func (e *Engine) validateSettings(name string, settings config.Settings, replace
 	if err != nil {
 		return c, &ConfigError{err}
 	}
-	c.target, err = buildTarget(name, c.config.Targets[name])
-	if err == nil {
-		err = target.Check(c.target)
-	}
+	c.target, err = buildCheckedTarget(name, c.config.Targets[name])
 	if err != nil {
-		return c, &ConfigError{fmt.Errorf("targets.%s: %w", name, err)}
+		return c, &ConfigError{err}
 	}
 	return c, nil
 }

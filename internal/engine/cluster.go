@@ -25,7 +25,7 @@ func (e *Engine) wireCluster(advertise string) {
 	if e.DB.Name() == "" {
 		return
 	}
-	e.Node = cluster.New(cluster.Parts{DB: e.DB, Targets: func() *target.Registry { return e.Targets }, Log: e.Log, Address: advertise, Token: e.Config().Token, Dial: e.Dial})
+	e.Node = cluster.New(cluster.Parts{DB: e.DB, Targets: func() *target.Registry { return e.Targets }, Log: e.Log, Address: advertise, Config: e.Config, Dial: e.Dial})
 	e.DB.OnSignal(targetstore.Signal, func(ctx context.Context, _ string) error {
 		if e.Targets.Stopping() {
 			return nil

@@ -41,7 +41,7 @@ func (e *Engine) openTokens(ctx context.Context, built *target.Settings, setting
 	if settings.ClientID == "" && settings.Login == nil {
 		return nil
 	}
-	source, err := oauth.Open(ctx, built.Name, grant, oauth.Parts{DB: e.DB, Keys: e.Config().EncryptionKey, Dial: e.Dial, Log: e.Log, AsOwner: e.Targets.AsOwner})
+	source, err := oauth.Open(ctx, built.Name, grant, e.tokenParts())
 	if err != nil {
 		return keyAsConfigError(fmt.Errorf("targets.%s: %w", built.Name, err))
 	}
@@ -51,6 +51,10 @@ func (e *Engine) openTokens(ctx context.Context, built *target.Settings, setting
 		source.KeepAlive()
 	}
 	return nil
+}
+
+func (e *Engine) tokenParts() oauth.Parts {
+	return oauth.Parts{DB: e.DB, Keys: e.Config().EncryptionKey, Dial: e.Dial, Log: e.Log, AsOwner: e.Targets.AsOwner}
 }
 
 func (e *Engine) closeTokens(ctx context.Context, target string) {

@@ -26,8 +26,8 @@ import (
 	"github.com/waybill/waybill/internal/jobs/reconcile"
 	"github.com/waybill/waybill/internal/jobs/retention"
 	"github.com/waybill/waybill/internal/jobs/run"
+	"github.com/waybill/waybill/internal/lib/loop"
 	"github.com/waybill/waybill/internal/lib/syncmap"
-	"github.com/waybill/waybill/internal/providers/rest"
 )
 
 const dialTimeout = 10 * time.Second
@@ -39,6 +39,8 @@ type Options struct {
 	// Advertise is the URL at which other nodes reach this one. With it a PostgreSQL
 	// database is shared with them, and the engine's only role can be Serving.
 	Advertise string
+	// Load reads the config again, for Reload. If it is nil, the engine cannot reload.
+	Load func() (*config.Config, error)
 }
 
 // Engine is one Waybill installation, open.
@@ -60,18 +62,21 @@ type Engine struct {
 
 	config                 atomic.Pointer[config.Config]
 	tokens                 syncmap.Map[oauth.Source] // by target
-	reporters              map[string]*rest.Source   // by target
 	meter                  *health.Meter
 	writeTerms, eventTerms *search.Index
 	role                   Role
 	added                  addedTargets
-	// targetsLock is held to change the targets, or to stop. It is a channel so that a context can end the wait for it.
+	load                   func() (*config.Config, error)
+	// unfinishedReload is nil unless a reload is being applied, or the database has interrupted one. The reloader then finishes it.
+	unfinishedReload *reload
+	reloader         loop.Loop
+	// targetsLock is held to change the targets, to reload, or to stop. It is a channel so that a context can end the wait for it.
 	targetsLock chan struct{}
 }
 
 // Open opens the database. The engine stores and reports, but does nothing more until Start.
 func Open(ctx context.Context, cfg *config.Config, options Options) (*Engine, error) {
-	e := &Engine{Dial: options.Dial, Log: cmp.Or(options.Log, slog.New(slog.DiscardHandler))}
+	e := &Engine{Dial: options.Dial, Log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), load: options.Load}
 	e.config.Store(cfg)
 	e.targetsLock = make(chan struct{}, 1)
 	if e.Dial == nil {
@@ -90,8 +95,8 @@ func Open(ctx context.Context, cfg *config.Config, options Options) (*Engine, er
 	return e, nil
 }
 
-// Config returns the settings in force, which must not be edited. Call it for each use, since adding or changing a
-// target replaces the settings.
+// Config returns the settings in force, which must not be edited. Call it for each use, since a reload, or a change
+// to an added target, replaces the settings.
 func (e *Engine) Config() *config.Config { return e.config.Load() }
 
 func (e *Engine) assemble(ctx context.Context) error {
@@ -101,7 +106,7 @@ func (e *Engine) assemble(ctx context.Context) error {
 	if err := e.loadAdded(ctx); err != nil {
 		return err
 	}
-	if err := e.reserveNames(ctx); err != nil {
+	if err := e.checkNames(ctx, e.Config()); err != nil {
 		return err
 	}
 	targets, err := buildTargets(e.Config())
@@ -123,7 +128,7 @@ func (e *Engine) assemble(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := e.recordNames(ctx); err != nil {
+	if err := e.storeNames(ctx, e.Config()); err != nil {
 		return err
 	}
 	return e.Retention.Recover(ctx)
@@ -183,11 +188,10 @@ func (e *Engine) Start(ctx context.Context, role Role) error {
 		e.Syncs.Bulk.Start()
 	}
 	if role >= Serving {
-		if err := e.Poller.Start(ctx); err != nil {
+		if err := e.startSchedules(ctx); err != nil {
 			return err
 		}
-		e.Reconciler.Start()
-		e.Monitor.Watch()
+		e.startReloader()
 		for _, source := range e.tokens.All() {
 			source.KeepAlive()
 		}
@@ -198,15 +202,32 @@ func (e *Engine) Start(ctx context.Context, role Role) error {
 	return nil
 }
 
+// startSchedules starts the services that act at times which the config gives. They read it as they start.
+func (e *Engine) startSchedules(ctx context.Context) error {
+	if err := e.Poller.Start(ctx); err != nil {
+		return err
+	}
+	e.Reconciler.Start()
+	e.Monitor.Watch()
+	return nil
+}
+
+// stopSchedules ends what startSchedules began.
+func (e *Engine) stopSchedules() {
+	e.Poller.Stop()
+	e.Reconciler.Stop()
+	e.Monitor.StopWatching()
+}
+
 // Stop lets the attempts in flight finish, until ctx ends. The engine still reports afterwards.
 func (e *Engine) Stop(ctx context.Context) {
 	e.targetsLock <- struct{}{}
 	defer func() { <-e.targetsLock }()
+	e.reloader.Stop()
 	e.writeTerms.Stop()
 	e.eventTerms.Stop()
 	e.Retention.Stop()
-	e.Reconciler.Stop()
-	e.Poller.Stop()
+	e.stopSchedules()
 	e.Runner.Stop()
 	e.Syncs.Bulk.Stop()
 	e.Inbox.Stop()

@@ -3,43 +3,35 @@ package engine
 import (
 	"encoding/json"
 	"fmt"
+	"log/slog"
 
 	"github.com/waybill/waybill/internal/core/config"
 	"github.com/waybill/waybill/internal/core/fulfil"
 	"github.com/waybill/waybill/internal/core/provider"
 	"github.com/waybill/waybill/internal/core/source"
+	"github.com/waybill/waybill/internal/core/target"
 	"github.com/waybill/waybill/internal/providers/rest"
 	"github.com/waybill/waybill/internal/providers/shopify"
 )
 
 // providers gives the inbox what only a provider knows. Another kind of source is added here.
-type providers struct{ engine *Engine }
-
-func (p providers) Source(name string, settings *config.Target) source.Source {
-	if reporter := p.engine.reporters[name]; reporter != nil {
-		return reporter
-	}
-	if settings.Kind != config.Shopify {
-		return nil
-	}
-	return shopify.Source{
-		Secrets: settings.WebhookSecrets, ShopDomain: settings.Domain, Log: p.engine.Log,
-		Client: shopify.Client{Targets: p.engine.Targets, Target: name, Version: settings.APIVersion, WaitsIfPaused: true},
-	}
+// Its zero value is enough to check a config.
+type providers struct {
+	targets *target.Registry
+	log     *slog.Logger
 }
 
-// buildReporters compiles the webhooks and polls of the REST targets. Only a target in the config file can have those.
-func (e *Engine) buildReporters() (err error) {
-	e.reporters = map[string]*rest.Source{}
-	for name, settings := range e.Config().Targets {
-		if !settings.IsRESTSource() {
-			continue
-		}
-		if e.reporters[name], err = rest.NewSource(name, settings, e.Targets); err != nil {
-			return err
-		}
+func (p providers) Source(name string, settings *config.Target) (source.Source, error) {
+	if settings.IsRESTSource() {
+		return rest.NewSource(name, settings, p.targets)
 	}
-	return nil
+	if settings.Kind != config.Shopify {
+		return nil, nil
+	}
+	return shopify.Source{
+		Secrets: settings.WebhookSecrets, ShopDomain: settings.Domain, Log: p.log,
+		Client: shopify.Client{Targets: p.targets, Target: name, Version: settings.APIVersion, WaitsIfPaused: true},
+	}, nil
 }
 
 func (providers) CheckFetch(topic, selection string) error {

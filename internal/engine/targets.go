@@ -16,13 +16,25 @@ import (
 
 func buildTargets(cfg *config.Config) (targets []target.Settings, err error) {
 	for name, settings := range cfg.Targets {
-		built, err := buildTarget(name, settings)
+		built, err := buildCheckedTarget(name, settings)
 		if err != nil {
-			return nil, fmt.Errorf("targets.%s: %w", name, err)
+			return nil, err
 		}
 		targets = append(targets, built)
 	}
 	return targets, nil
+}
+
+// buildCheckedTarget is buildTarget with the checks that the registry would make, and an error that names the target.
+func buildCheckedTarget(name string, settings *config.Target) (target.Settings, error) {
+	built, err := buildTarget(name, settings)
+	if err == nil {
+		err = target.Check(built)
+	}
+	if err != nil {
+		return built, fmt.Errorf("targets.%s: %w", name, err)
+	}
+	return built, nil
 }
 
 func buildTarget(name string, settings *config.Target) (built target.Settings, err error) {

@@ -88,15 +88,38 @@ func formerName(r db.Reader, cfg *config.Config, entries map[string]targetstore.
 	return "", nil
 }
 
-// recordNames stores the entries of the config's targets. It comes once the config has
-// passed every check, since a name that has been recorded is no longer taken for a new one.
-func (e *Engine) recordNames(ctx context.Context) error {
+// checkNames refuses a config file that has pointed a shop's name at another shop, or has given a target a new name
+// without saying so. It stores nothing.
+func (e *Engine) checkNames(ctx context.Context, cfg *config.Config) error {
+	if err := refuseUndeclaredRenames(e.DB.Read(ctx), cfg, slices.Sorted(maps.Keys(cfg.Targets))...); err != nil {
+		return conflictAsConfigError(err)
+	}
+	return conflictAsConfigError(e.added.CheckReserve(ctx, fileShops(cfg)))
+}
+
+// fileShops returns the myshopify.com name of each target in the config file that has one.
+func fileShops(cfg *config.Config) map[string]string {
+	shops := map[string]string{}
+	for name, target := range cfg.Targets {
+		if shop := target.Shop(); shop != "" && !target.Added {
+			shops[name] = shop
+		}
+	}
+	return shops
+}
+
+// storeNames reserves the names of the config's shops, and stores the entries of its targets. It comes once the config
+// has passed every check, since a name that has been recorded is no longer taken for a new one.
+func (e *Engine) storeNames(ctx context.Context, cfg *config.Config) error {
+	if err := e.added.Reserve(ctx, fileShops(cfg)); err != nil {
+		return conflictAsConfigError(err)
+	}
 	stored, err := targetstore.Entries(e.DB.Read(ctx))
 	if err != nil {
 		return fmt.Errorf("read the names of targets: %w", err)
 	}
 	var changed []targetstore.Entry
-	targets := e.Config().Targets
+	targets := cfg.Targets
 	for _, name := range slices.Sorted(maps.Keys(targets)) {
 		entry := targetstore.EntryOf(name, targets[name])
 		if entry != stored[name] {

@@ -31,7 +31,7 @@ func (e *Engine) Receive(ctx context.Context, target string, webhook shopify.Web
 		if err != nil {
 			return nil, err
 		}
-		if e.reporters[target] != nil { // Only a shop can report an uninstall.
+		if e.Inbox.IsReporter(target) { // Only a shop can report an uninstall.
 			continue
 		}
 		// A duplicate pauses the target too, since the first delivery may have failed at this step.

@@ -45,16 +45,13 @@ func (e *Engine) wire(ctx context.Context, targets []target.Settings) (err error
 			return fmt.Errorf("targets.%s: %w", settings.Name, err)
 		}
 	}
-	if err := e.buildReporters(); err != nil {
-		return err
-	}
 	e.Inbox, err = inbox.New(e.Config(), inbox.Parts{
-		DB: e.DB, Targets: e.Targets, Outbox: e.Outbox, Terms: e.eventTerms, Log: e.Log, Providers: providers{e}, Observer: e.meter,
+		DB: e.DB, Targets: e.Targets, Outbox: e.Outbox, Terms: e.eventTerms, Log: e.Log, Providers: providers{e.Targets, e.Log}, Observer: e.meter,
 	})
 	if err != nil {
 		return err
 	}
-	e.Poller = &poll.Poller{Config: e.Config(), DB: e.DB, Targets: e.Targets, Inbox: e.Inbox, Sources: e.reporters, Log: e.Log}
+	e.Poller = &poll.Poller{Config: e.Config, DB: e.DB, Targets: e.Targets, Inbox: e.Inbox, Log: e.Log}
 	e.Runner = run.New(e.DB, e.Targets, e.Outbox, e.Log)
 	e.wireSyncs()
 	e.Reconciler, err = reconcile.New(reconcile.Parts{

@@ -33,6 +33,7 @@ func (w *world) kinds() []kind {
 		{"kill", onNode(func(w *world, f fault) { w.restart(f, syscall.SIGKILL) })},
 		{"stop", onNode(func(w *world, f fault) { w.restart(f, syscall.SIGTERM) })},
 		{"freeze", onNode((*world).freeze)},
+		{"reload", onNode((*world).reload)},
 		{"full-disk", (*world).fillDisk},
 		{"cut-target", func(w *world, _ fault) { w.upstream.CloseClientConnections() }},
 		{"lost-replies", func(w *world, f fault) { w.spell(f, func(now *weather) *int { return &now.storms }) }},
@@ -107,6 +108,14 @@ func (w *world) freeze(f fault) {
 	f.node.signal(syscall.SIGSTOP)
 	w.sleep(f.lasts)
 	f.node.signal(syscall.SIGCONT)
+}
+
+// reload gives a node a config with a mistake, and then a changed one.
+func (w *world) reload(f fault) {
+	f.node.setRevision("")
+	f.node.hangUpUntilLogged("REVISION is not set")
+	f.node.setRevision(fmt.Sprint(time.Now().UnixNano()))
+	f.node.hangUpUntilLogged("reloaded the config")
 }
 
 // partition parts a node from the database, while it still reaches its callers and its targets.

@@ -23,6 +23,7 @@ type node struct {
 	world   *world
 	address string
 	env     []string
+	folder  string // has its own copy of the config, and the variables that a reload changes
 	log     *os.File
 	link    *relay // to PostgreSQL
 
@@ -39,7 +40,7 @@ func (w *world) startNodes() {
 	}
 	logs := cmp.Or(*logsFlag, w.TempDir())
 	for i := range max(w.postgresNodes, 1) {
-		n, database := &node{world: w, address: w.freeAddress(i)}, testenv.SQLite(w.T)
+		n, database := &node{world: w, address: w.freeAddress(i), folder: w.TempDir()}, testenv.SQLite(w.T)
 		if w.postgres != nil {
 			n.link = newRelay(w.T, w.postgres.Socket())
 			database = n.link.url()
@@ -48,7 +49,11 @@ func (w *world) startNodes() {
 			"LISTEN=" + n.address, "DATABASE=" + database, "SIM=" + w.upstream.URL, "SETTLE=" + settle.String(),
 			"LONGEST_REQUEST=" + longestRequest.String(), "WAYBILL_ENCRYPTION_KEY=" + strings.Repeat("5a", 32),
 		}
-		var err error
+		err := os.CopyFS(n.folder, os.DirFS("testdata"))
+		if err != nil {
+			w.Fatal(err)
+		}
+		n.setRevision("first")
 		if n.log, err = os.Create(filepath.Join(logs, fmt.Sprintf("%s-%d.log", filepath.Base(w.Name()), i+1))); err != nil {
 			w.Fatal(err)
 		}
@@ -93,7 +98,7 @@ func (n *node) start() {
 }
 
 func (n *node) spawn() error {
-	command := exec.CommandContext(n.world.Context(), n.world.binary, "serve", "--config", "testdata/waybill.toml")
+	command := exec.CommandContext(n.world.Context(), n.world.binary, "serve", "--config", filepath.Join(n.folder, "waybill.toml"))
 	command.Env = n.env
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	command.Stderr = struct{ io.Writer }{n.log} // through a pipe, which a full disk leaves alone
@@ -119,6 +124,30 @@ func (n *node) running() bool {
 }
 
 func (n *node) signal(signal syscall.Signal) { _ = n.process.Signal(signal) }
+
+// setRevision changes the node's config. An empty revision makes it a config with a mistake.
+func (n *node) setRevision(revision string) {
+	if err := os.WriteFile(filepath.Join(n.folder, "waybill.env"), []byte("REVISION="+revision+"\n"), 0o600); err != nil {
+		n.world.giveUp("%v", err)
+	}
+}
+
+// hangUpUntilLogged sends SIGHUP until the node logs a text once more. A reload may fail while the database is away.
+func (n *node) hangUpUntilLogged(text string) {
+	count := func() int {
+		log, _ := os.ReadFile(n.log.Name())
+		return bytes.Count(log, []byte(text))
+	}
+	before := count()
+	n.world.until("reloading "+n.address, func() error {
+		if count() > before {
+			return nil
+		}
+		n.mustBeRunning()
+		n.signal(syscall.SIGHUP)
+		return errors.New(n.lastWords())
+	})
+}
 
 func (n *node) mustBeRunning() {
 	if !n.running() {

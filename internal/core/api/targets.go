@@ -7,6 +7,9 @@ type Status struct {
 	Version string   `json:"version"`
 	Targets []Target `json:"targets" nullable:"false"`
 	Nodes   []Node   `json:"nodes,omitempty" doc:"Those that share a PostgreSQL database."`
+
+	Config       string   `json:"config" doc:"The fingerprint of the config that this node has in force."`
+	NeedsRestart []string `json:"needs_restart,omitempty" doc:"The keys that its last reload found changed, and that only a restart takes up."`
 }
 
 // Node is one process of a cluster.
@@ -15,6 +18,9 @@ type Node struct {
 	Advertise string `json:"advertise"`
 	State     string `json:"state" enum:"up,leaving,lost"`
 	Targets   int    `json:"targets" doc:"How many it owns."`
+
+	Config        string `json:"config" doc:"The fingerprint of the config that it has in force."`
+	ConfigDiffers bool   `json:"config_differs" doc:"Whether it is up, with another config than the node that answered."`
 }
 
 // Target is one shop or REST API, and how its work is going.

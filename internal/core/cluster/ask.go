@@ -127,7 +127,7 @@ func (n *Node) exchange(ctx context.Context, address string, q question) (answer
 	if err != nil {
 		return answer, err
 	}
-	request.Header.Set("Authorization", "Bearer "+n.Token)
+	request.Header.Set("Authorization", "Bearer "+n.Config().Token)
 	response, err := n.transport.RoundTrip(request)
 	if err != nil {
 		return answer, err

@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/waybill/waybill/internal/core/config"
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/target"
 	"github.com/waybill/waybill/internal/lib/loop"
@@ -45,8 +46,9 @@ type Parts struct {
 	Targets func() *target.Registry
 	Log     *slog.Logger
 	Address string // where the other nodes reach this one
-	Token   string // the operator's, which all nodes share
-	Dial    target.Dialer
+	// Config returns the config in force. All nodes share its operator's token.
+	Config func() *config.Config
+	Dial   target.Dialer
 }
 
 // Node is this process's place in the cluster.
@@ -134,8 +136,8 @@ func (n *Node) register(ctx context.Context) error {
 		tx.Signal(target.SignalOwners, "")
 		// The row is there if an earlier commit failed, and yet was stored.
 		return tx.Exec(`
-			INSERT INTO nodes (id, address, lease_ends_at) VALUES ($1, $2, `+databaseNow+` + $3)
-			ON CONFLICT (id) DO UPDATE SET lease_ends_at = excluded.lease_ends_at`, n.id, n.Address, lease.Microseconds())
+			INSERT INTO nodes (id, address, lease_ends_at, config) VALUES ($1, $2, `+databaseNow+` + $3, $4)
+			ON CONFLICT (id) DO UPDATE SET lease_ends_at = excluded.lease_ends_at`, n.id, n.Address, lease.Microseconds(), n.Config().Fingerprint())
 	})
 	if err == nil {
 		n.leaseLost.Store(false)
@@ -145,7 +147,10 @@ func (n *Node) register(ctx context.Context) error {
 	return err
 }
 
-// renewLease extends the lease. A late renewal still counts if the node's row exists, since no target
+// AnnounceConfig has the fingerprint of a new config stored now, and not at the next heartbeat.
+func (n *Node) AnnounceConfig() { n.renewer.Wake() }
+
+// renewLease extends the lease, and stores the config's fingerprint. A late renewal still counts if the node's row exists, since no target
 // moves until the row is deleted.
 func (n *Node) renewLease(ctx context.Context) (time.Time, error) {
 	next, asked := time.Now().Add(heartbeatInterval), n.age()
@@ -154,7 +159,8 @@ func (n *Node) renewLease(ctx context.Context) (time.Time, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*heartbeatInterval)
 	defer cancel()
-	err := n.DB.Urgent(ctx).Query(`UPDATE nodes SET lease_ends_at = `+databaseNow+` + $2 WHERE id = $1 RETURNING id`, n.id, lease.Microseconds()).Scan(new(string))
+	err := n.DB.Urgent(ctx).Query(`UPDATE nodes SET lease_ends_at = `+databaseNow+` + $2, config = $3 WHERE id = $1 RETURNING id`,
+		n.id, lease.Microseconds(), n.Config().Fingerprint()).Scan(new(string))
 	switch {
 	case errors.Is(err, db.ErrNoRows):
 		n.Log.Error("this node's lease ran out, and its targets have moved; joining again", "node", n.id)
@@ -202,14 +208,15 @@ func (n *Node) Leave(ctx context.Context) {
 // Member is a node as the database has it.
 type Member struct {
 	ID, Address      string
+	Config           string // its fingerprint
 	Leaving, Expired bool
 	Targets          int
 }
 
 // Members lists the nodes of a PostgreSQL database.
 func Members(r db.Reader) ([]Member, error) {
-	return db.All(r.Query(`SELECT id, address, leaving, lease_ends_at < `+databaseNow+`, (SELECT COUNT(*) FROM targets WHERE owner = id) FROM nodes ORDER BY address, id`),
-		func(m *Member) []any { return []any{&m.ID, &m.Address, &m.Leaving, &m.Expired, &m.Targets} })
+	return db.All(r.Query(`SELECT id, address, config, leaving, lease_ends_at < `+databaseNow+`, (SELECT COUNT(*) FROM targets WHERE owner = id) FROM nodes ORDER BY address, id`),
+		func(m *Member) []any { return []any{&m.ID, &m.Address, &m.Config, &m.Leaving, &m.Expired, &m.Targets} })
 }
 
 // NodeIDs returns the names of the nodes that hold a lease, or whose lease has yet to be ended.

@@ -23,6 +23,12 @@ type Config struct {
 	EncryptionKey string `toml:"-"`
 	// Digest is the SHA-256 of the text of the file and its JQFiles, in hex. It is empty if there was no file.
 	Digest string `toml:"-"`
+	// File is the absolute path that the config was read from, or "".
+	File string `toml:"-"`
+	// NeedsRestart is the keys whose values here are not the file's, because KeepUntilRestart has replaced them.
+	NeedsRestart []string `toml:"-"`
+	written      sections
+	fingerprint  string
 
 	JQFiles     []string        `toml:"jq_files"`
 	definitions *jq.Definitions // read from JQFiles

@@ -4,16 +4,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 )
 
 // readJQFiles gives every route and target the definitions in jq_files. It returns the text of all the
 // files, for the config's digest.
 func (c *Config) readJQFiles(folder string) (all []byte, err error) {
-	for _, path := range c.JQFiles {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(folder, path)
-		}
+	for _, name := range c.JQFiles {
+		path := pathFrom(folder, name)
 		text, err := readText(path)
 		if err != nil {
 			return nil, fmt.Errorf("jq_files: %w", err)
@@ -23,6 +20,7 @@ func (c *Config) readJQFiles(folder string) (all []byte, err error) {
 			return nil, fmt.Errorf("jq_files: %s: %w", path, err)
 		}
 		all = append(all, text...)
+		c.written["jq_files"][name] = string(text)
 	}
 	for _, target := range c.Targets {
 		target.Definitions = c.definitions

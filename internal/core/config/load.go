@@ -34,14 +34,17 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	jqText, err := config.readJQFiles(filepath.Dir(path))
+	jqText, err := config.readFiles(filepath.Dir(path))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	config.Digest = fmt.Sprintf("%x", sha256.Sum256(append(text, jqText...)))
+	if config.File, err = filepath.Abs(path); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
 	resolvePath := func(file *string) {
-		if *file != "" && !strings.Contains(*file, "://") && !filepath.IsAbs(*file) {
-			*file = filepath.Join(filepath.Dir(path), *file)
+		if *file != "" && !strings.Contains(*file, "://") {
+			*file = pathFrom(filepath.Dir(path), *file)
 		}
 	}
 	for _, file := range []*string{&config.Database, &config.TLS.Cert, &config.TLS.Key, &config.WebhookTLS.Cert, &config.WebhookTLS.Key} {
@@ -59,6 +62,24 @@ func Load(path string) (*Config, error) {
 	return config, nil
 }
 
+// pathFrom returns a path as it is if that is absolute, and otherwise starts it from a folder.
+func pathFrom(folder, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(folder, path)
+}
+
+// readFiles reads the files that the config names, which completes its fingerprint. It returns the text of the jq files.
+func (c *Config) readFiles(folder string) (jqText []byte, err error) {
+	if jqText, err = c.readJQFiles(folder); err != nil {
+		return nil, err
+	}
+	c.addGraphQLFiles(folder)
+	c.fingerprint = c.written.fingerprint()
+	return jqText, nil
+}
+
 // DiffersFrom reports whether the config was read from a file whose digest is not the given one.
 func (c *Config) DiffersFrom(digest string) bool { return c.Digest != "" && c.Digest != digest }
 
@@ -68,7 +89,7 @@ func Parse(text []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := config.readJQFiles("."); err != nil {
+	if _, err := config.readFiles("."); err != nil {
 		return nil, err
 	}
 	return config, nil
@@ -85,6 +106,9 @@ func (env environment) parse(text []byte) (*Config, error) {
 	}
 	config.numberStepLines(text)
 	if err := env.expandAll(reflect.ValueOf(&config)); err != nil {
+		return nil, err
+	}
+	if config.written, err = env.readSections(text); err != nil {
 		return nil, err
 	}
 	config.EncryptionKey = env.get(encryptionKeyVariable)

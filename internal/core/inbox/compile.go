@@ -9,15 +9,18 @@ import (
 	"github.com/waybill/waybill/internal/core/route"
 )
 
+// compiledRoutes holds each route's expressions by its name in the config file. Each source has copies of a shared route.
+type compiledRoutes map[string]*route.Expressions
+
 // compileAll compiles each route as the file has it, once for all the sources that may get a copy.
-func compileAll(cfg *config.Config, providers Providers) (compiled map[string]*route.Expressions, err error) {
+func compileAll(cfg *config.Config, providers Providers) (compiled compiledRoutes, err error) {
 	written := maps.Clone(cfg.SharedRoutes)
 	for name, settings := range cfg.Routes {
 		if _, isCopy := config.SharedName(name); !isCopy {
 			written[name] = settings
 		}
 	}
-	compiled = map[string]*route.Expressions{}
+	compiled = compiledRoutes{}
 	for _, name := range slices.Sorted(maps.Keys(written)) {
 		if compiled[name], err = compile(written[name], providers); err != nil {
 			return nil, fmt.Errorf("routes.%s: %w", name, err)

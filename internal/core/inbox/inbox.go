@@ -11,6 +11,7 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/waybill/waybill/internal/core/config"
 	"github.com/waybill/waybill/internal/core/db"
@@ -38,8 +39,8 @@ type Parts struct {
 
 // Providers is all that the inbox needs from the packages that know particular APIs.
 type Providers interface {
-	// Source returns the source that a target is, or nil if it has no events.
-	Source(name string, settings *config.Target) source.Source
+	// Source returns the source that a target is, or nil if it has no events. An error is a fault in the config.
+	Source(name string, settings *config.Target) (source.Source, error)
 	// These three return an error if a route's fetch, mutation or query could not be sent.
 	CheckFetch(topic, selection string) error
 	CheckMutation(document string) error
@@ -61,11 +62,12 @@ type Inbox struct {
 	routings   *db.Batcher[*routing]
 	turns      *db.Batcher[*turn]
 
-	compiled map[string]*route.Expressions // by the name in the config file; each source has copies
-	routers  syncmap.Map[router]           // by the name of their source
-	byName   syncmap.Map[route.Route]
-	byID     syncmap.Map[route.Route]
-	started  bool
+	compiled atomic.Pointer[compiledRoutes]
+	routers  syncmap.Map[router] // by the name of their source
+	// A route that leaves the config stays in these two, for the writes and the requests that are under way.
+	byName  syncmap.Map[route.Route]
+	byID    syncmap.Map[route.Route]
+	started bool
 }
 
 // New compiles the routes. An error is a fault in the config.
@@ -76,14 +78,13 @@ func New(cfg *config.Config, parts Parts) (in *Inbox, err error) {
 	in.routings = db.NewBatcher(in.db, func(r *routing) string { return r.router.name }, in.commitRoutings)
 	in.answers = db.NewBatcher(in.db, func(a *answeredRead) string { return a.router.name }, storeAnswers)
 	in.turns = db.NewBatcher(in.db, func(t *turn) string { return t.router.name }, in.commitTurns)
-	if in.compiled, err = compileAll(cfg, parts.Providers); err != nil {
+	routes, err := in.Compile(cfg)
+	if err != nil {
 		return nil, err
 	}
-	routes := cfg.RoutesByShop()
-	for name := range cfg.Targets {
-		if rt := in.newRouter(cfg, name, routes[name]); rt != nil {
-			in.routers.Put(name, rt)
-		}
+	in.compiled.Store(&routes.compiled)
+	for name, rt := range routes.routers {
+		in.routers.Put(name, rt)
 	}
 	in.db.OnSignal(signalDue, in.handleDueSignal)
 	in.db.OnUncertainCommit(in.wakeRoutersWithWork)
@@ -121,18 +122,27 @@ func (in *Inbox) routerOf(name string) (*router, error) {
 
 // routeNamed returns a route that is in the config, with the router of its source.
 func (in *Inbox) routeNamed(name string) (*route.Route, *router, error) {
-	if r := in.byName.Get(name); r != nil {
-		if rt, err := in.routerOf(r.From); err == nil {
-			return r, rt, nil
+	if known := in.byName.Get(name); known != nil {
+		if rt, err := in.routerOf(known.From); err == nil {
+			if r := rt.routeWithName(name); r != nil {
+				return r, rt, nil
+			}
 		}
 	}
-	if in.compiled[name] != nil {
+	compiled := *in.compiled.Load()
+	if compiled[name] != nil {
 		return nil, nil, usererr.New(usererr.ErrNotFound, "each shop has its own copy of the route %s; name one, as in %s", name, config.CopyName(name, "SHOP"))
 	}
-	return nil, nil, usererr.New(usererr.ErrNotFound, "there is no route %q; the config has %s", name, config.Names(in.compiled))
+	return nil, nil, usererr.New(usererr.ErrNotFound, "there is no route %q; the config has %s", name, config.Names(compiled))
 }
 
-// nameOf returns what the route that has an id is called now, or its first name if it has left the config.
+// IsReporter reports whether a source is a source.Reporter.
+func (in *Inbox) IsReporter(name string) bool {
+	rt := in.routers.Get(name)
+	return rt != nil && rt.reporter != nil
+}
+
+// nameOf returns what the route that has an id is called now, or its first name if it was not in the config at the start.
 func (in *Inbox) nameOf(routeID string) string {
 	if r := in.byID.Get(routeID); r != nil {
 		return r.Name

@@ -29,7 +29,7 @@ func (rt *router) requestFollowing(tx *db.Tx, pointers []*Event) error {
 	if err != nil {
 		return fmt.Errorf("store the reads of pointers: %w", err)
 	}
-	tx.OnCommit(rt.fetcher.loop.Wake)
+	rt.wakeFetcher(tx)
 	return nil
 }
 

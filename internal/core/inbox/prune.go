@@ -40,9 +40,11 @@ var eventsToKeep = []string{
 // states stay for good, so that once is still once and stale still loses.
 func (in *Inbox) Prune(ctx context.Context, cutoff time.Time) (int, error) {
 	var compared []string
-	for _, r := range in.byName.All() {
-		if r.Compare.Path != "" {
-			compared = append(compared, r.ID)
+	for _, rt := range in.routers.All() {
+		for _, r := range rt.routes {
+			if r.Compare.Path != "" {
+				compared = append(compared, r.ID)
+			}
 		}
 	}
 	return in.db.Sweep(ctx, db.Sweep{

@@ -30,7 +30,7 @@ func requestReads(tx *db.Tx, batch []*routing) error {
 				requests = append(requests, []any{r.event.ID, d.route.ID, r.event.Target, wanted.Selection, wanted.ClaimedBy, wanted.WriteID, atOnce})
 			}
 		}
-		tx.OnCommit(r.router.fetcher.loop.Wake)
+		r.router.wakeFetcher(tx)
 	}
 	err := tx.ExecEach(`
 		INSERT INTO reads (event_id, route, target, selection, claimed_by, write_id, due_at) VALUES ($1, $2, $3, $4, $5, $6, $7)

@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -46,6 +47,10 @@ type router struct {
 	dispatcher loop.Loop
 	fetcher    fetcher
 	flows      flowRunner
+	// hasStarted means that all three loops were started.
+	hasStarted bool
+	// mayHaveMissedEndings means that it has a route which this process did not know before.
+	mayHaveMissedEndings bool
 	// receiving counts the webhooks that are not on disk yet.
 	receiving atomic.Int64
 	// A removed source takes no more work. It stays known, for what was under way.
@@ -53,25 +58,25 @@ type router struct {
 }
 
 // newRouter returns nil for a target that is not a source.
-func (in *Inbox) newRouter(cfg *config.Config, name string, routeNames []string) *router {
-	src := in.parts.Providers.Source(name, cfg.Targets[name])
-	if src == nil {
-		return nil
+func (in *Inbox) newRouter(cfg *config.Config, compiled compiledRoutes, name string, routeNames []string) (*router, error) {
+	src, err := in.parts.Providers.Source(name, cfg.Targets[name])
+	if err != nil || src == nil {
+		return nil, err
 	}
 	rt := &router{inbox: in, name: name, source: src, targets: []string{name}, graphQL: map[string]flow.GraphQL{}, shops: map[string]fulfil.Shop{}}
 	if reporter, isReporter := src.(source.Reporter); isReporter {
 		rt.reporter, rt.following = reporter, make(chan struct{}, 1)
 	}
 	for _, routeName := range routeNames {
-		rt.addRoute(cfg, routeName)
+		rt.addRoute(cfg, compiled, routeName)
 	}
-	return rt
+	return rt, nil
 }
 
 // addRoute adds a route after its parent, unless it is there already.
-func (rt *router) addRoute(cfg *config.Config, name string) *route.Route {
-	if i := slices.IndexFunc(rt.routes, func(r *route.Route) bool { return r.Name == name }); i >= 0 {
-		return rt.routes[i]
+func (rt *router) addRoute(cfg *config.Config, compiled compiledRoutes, name string) *route.Route {
+	if r := rt.routeWithName(name); r != nil {
+		return r
 	}
 	settings := cfg.Routes[name]
 	nameInFile, _ := config.SharedName(name)
@@ -83,14 +88,22 @@ func (rt *router) addRoute(cfg *config.Config, name string) *route.Route {
 		}
 	}
 	r := &route.Route{
-		Route: settings, Expressions: rt.inbox.compiled[nameInFile], Name: name, Source: rt.source, HasRESTSource: rt.reporter != nil,
+		Route: settings, Expressions: compiled[nameInFile], Name: name, Source: rt.source, HasRESTSource: rt.reporter != nil,
 		ParentTimeout: cfg.Targets[settings.To].GiveUpAfter.Duration, GraphQL: rt.graphQL[settings.To],
 	}
 	if settings.After != "" {
-		r.ParentRoute = rt.addRoute(cfg, settings.After)
+		r.ParentRoute = rt.addRoute(cfg, compiled, settings.After)
 	}
 	rt.routes, rt.targets = append(rt.routes, r), append(rt.targets, settings.Destinations()...)
 	return r
+}
+
+// routeWithName returns one of this source's routes, or nil.
+func (rt *router) routeWithName(name string) *route.Route {
+	if i := slices.IndexFunc(rt.routes, func(r *route.Route) bool { return r.Name == name }); i >= 0 {
+		return rt.routes[i]
+	}
+	return nil
 }
 
 // routeWithID returns one of this source's routes, or nil. A route that has left the config, or
@@ -145,7 +158,9 @@ func (rt *router) start(ctx context.Context) error {
 	}
 	rt.dispatcher.Start(context.Background(), rt.service("could not route events", rt.dispatch))
 	rt.fetcher.start(rt)
-	return rt.flows.start(ctx, rt)
+	err := rt.flows.start(ctx, rt)
+	rt.hasStarted = err == nil
+	return err
 }
 
 func (rt *router) service(failure string, pass loop.Pass) loop.Service {
@@ -167,13 +182,16 @@ func (rt *router) wake(tx *db.Tx) {
 	if !rt.inbox.parts.Targets.Owns(rt.name) {
 		tx.Signal(signalDue, rt.name)
 	}
-	// The source may have a new router by then, if its settings have changed.
-	tx.OnCommit(func() {
-		if current := rt.inbox.routers.Get(rt.name); current != nil {
-			current.dispatcher.Wake()
-		}
-	})
+	tx.OnCommit(func() { rt.current().dispatcher.Wake() })
 }
+
+// wakeFetcher has the source's reads looked at, once a transaction has committed.
+func (rt *router) wakeFetcher(tx *db.Tx) {
+	tx.OnCommit(func() { rt.current().fetcher.loop.Wake() })
+}
+
+// current returns the router that the source has now, which is another if the config has changed since rt was looked up.
+func (rt *router) current() *router { return cmp.Or(rt.inbox.routers.Get(rt.name), rt) }
 
 // Wake has a source's events, reads and flows looked at, as when this process has just become its owner.
 func (in *Inbox) Wake(name string) {

@@ -136,15 +136,23 @@ func RefuseIfWritesAreOpen(tx *db.Tx, name string) error {
 	if err := target.Lock(tx, name); err != nil {
 		return err
 	}
-	var open int
-	if err := tx.Query(`SELECT COUNT(*) FROM writes WHERE state IN ('queued', 'sending') AND target = $1`, name).Scan(&open); err != nil {
-		return fmt.Errorf("count the open writes of %s: %w", name, err)
+	open, err := CountOpen(tx.Reader, name)
+	if err != nil {
+		return err
 	}
 	if open > 0 {
 		return usererr.New(usererr.ErrConflict, "target %s has %d of its writes still to send; "+
 			"wait for them, or give them up with `waybill writes cancel --target %[1]s --state queued`", name, open)
 	}
 	return nil
+}
+
+// CountOpen returns how many of a target's writes are queued or being sent.
+func CountOpen(r db.Reader, name string) (open int, err error) {
+	if err := r.Query(`SELECT COUNT(*) FROM writes WHERE state IN ('queued', 'sending') AND target = $1`, name).Scan(&open); err != nil {
+		return 0, fmt.Errorf("count the open writes of %s: %w", name, err)
+	}
+	return open, nil
 }
 
 // HasReached reports whether any write has reached a target, or may have.

@@ -15,26 +15,9 @@ import (
 // Reserve ties each name in the config file to its shop, so that no other shop can take the name. A name
 // may change shops until it has a history, so that a typo can be mended.
 func (s Store) Reserve(ctx context.Context, shops map[string]string) error {
-	type reservation struct{ name, shop string }
-	reserved, err := db.All(s.DB.Read(ctx).Query(`SELECT name, identity FROM added_targets WHERE sealed = ''`),
-		func(row *reservation) []any { return []any{&row.name, &row.shop} })
-	if err != nil {
-		return fmt.Errorf("read the reserved names: %w", err)
-	}
-	wanted := maps.Clone(shops)
-	for _, was := range reserved {
-		switch shop := wanted[was.name]; shop {
-		case "":
-		case was.shop:
-			delete(wanted, was.name)
-		default:
-			if err := refuseIfUsed(s.DB.Read(ctx), was.name, was.shop, shop); err != nil {
-				return err
-			}
-		}
-	}
-	if len(wanted) == 0 {
-		return nil
+	wanted, err := s.unreserved(ctx, shops)
+	if err != nil || len(wanted) == 0 {
+		return err
 	}
 	return s.DB.Write(ctx, func(tx *db.Tx) error {
 		for _, name := range slices.Sorted(maps.Keys(wanted)) {
@@ -47,6 +30,35 @@ func (s Store) Reserve(ctx context.Context, shops map[string]string) error {
 		}
 		return nil
 	})
+}
+
+// CheckReserve returns the refusal that Reserve would give, and stores nothing.
+func (s Store) CheckReserve(ctx context.Context, shops map[string]string) error {
+	_, err := s.unreserved(ctx, shops)
+	return err
+}
+
+// unreserved returns those of some names that are not yet tied to their shops.
+func (s Store) unreserved(ctx context.Context, shops map[string]string) (map[string]string, error) {
+	type reservation struct{ name, shop string }
+	reserved, err := db.All(s.DB.Read(ctx).Query(`SELECT name, identity FROM added_targets WHERE sealed = ''`),
+		func(row *reservation) []any { return []any{&row.name, &row.shop} })
+	if err != nil {
+		return nil, fmt.Errorf("read the reserved names: %w", err)
+	}
+	wanted := maps.Clone(shops)
+	for _, was := range reserved {
+		switch shop := wanted[was.name]; shop {
+		case "":
+		case was.shop:
+			delete(wanted, was.name)
+		default:
+			if err := refuseIfUsed(s.DB.Read(ctx), was.name, was.shop, shop); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return wanted, nil
 }
 
 func refuseIfUsed(r db.Reader, name, was, shop string) error {

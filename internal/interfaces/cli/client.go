@@ -79,7 +79,7 @@ func (c *client) stream(ctx context.Context, method, path string, header http.He
 	}
 	if response.Header.Get(api.HeaderConfig) == api.ConfigDiffers {
 		c.configNotice.Do(func() {
-			fmt.Fprintln(os.Stderr, "The running server was started with another version of the config; restart it to apply your changes.")
+			fmt.Fprintln(os.Stderr, "The running server has another version of the config; run `waybill reload` to apply your changes.")
 		})
 	}
 	if response.Header.Get("Content-Type") != api.ProblemType {
@@ -89,7 +89,7 @@ func (c *client) stream(ctx context.Context, method, path string, header http.He
 	response.Body = io.NopCloser(bytes.NewReader(r.body))
 	err = cmp.Or(err, r.problem())
 	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status == http.StatusUnauthorized {
-		problem.Detail = "the Waybill at " + c.base + " does not know this token; check WAYBILL_TOKEN, and that the server was started with this config"
+		problem.Detail = "the Waybill at " + c.base + " does not know this token; check WAYBILL_TOKEN, and that the server has this config"
 	}
 	return response, err
 }

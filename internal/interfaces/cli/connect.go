@@ -35,7 +35,13 @@ func (a *app) connected(role engine.Role, run func(ctx context.Context, c *clien
 	}
 }
 
+// connect returns a client for a running Waybill, or else for an engine in this process.
 func (a *app) connect(ctx context.Context, role engine.Role) (*client, error) {
+	return a.connectOr(ctx, func(cfg *config.Config) (*client, error) { return serveInMemory(ctx, cfg, role) })
+}
+
+// connectOr returns a client for a running Waybill, or what ifNone returns.
+func (a *app) connectOr(ctx context.Context, ifNone func(*config.Config) (*client, error)) (*client, error) {
 	if a.url != "" {
 		token := os.Getenv("WAYBILL_TOKEN")
 		if token == "" || !strings.HasPrefix(a.url, "http://") && !strings.HasPrefix(a.url, "https://") {
@@ -47,16 +53,18 @@ func (a *app) connect(ctx context.Context, role engine.Role) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := findServer(ctx, cfg, role)
+	c, err := findServer(ctx, cfg)
+	if err == nil && c == nil {
+		c, err = ifNone(cfg)
+	}
 	if err == nil {
 		c.configDigest = cfg.Digest
 	}
 	return c, err
 }
 
-// findServer returns a client for a running Waybill. It tries the config's own address first, and then
-// connectToNodeOrSelf.
-func findServer(ctx context.Context, cfg *config.Config, role engine.Role) (*client, error) {
+// findServer returns a client for a running Waybill, or nil if there is none. It tries the config's own address first.
+func findServer(ctx context.Context, cfg *config.Config) (*client, error) {
 	host, port, _ := net.SplitHostPort(cfg.Listen)
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "localhost"
@@ -64,7 +72,7 @@ func findServer(ctx context.Context, cfg *config.Config, role engine.Role) (*cli
 	address := net.JoinHostPort(host, port)
 	conn, err := (&net.Dialer{Timeout: knockTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
-		return connectToNodeOrSelf(ctx, cfg, role)
+		return findNode(ctx, cfg)
 	}
 	defer conn.Close()
 	if cfg.TLS.Cert == "" {
@@ -79,14 +87,14 @@ func findServer(ctx context.Context, cfg *config.Config, role engine.Role) (*cli
 	return c, nil
 }
 
-// connectToNodeOrSelf returns a client for any node that shares the database, or else for an engine in this process.
-func connectToNodeOrSelf(ctx context.Context, cfg *config.Config, role engine.Role) (*client, error) {
+// findNode returns a client for any node that shares the database, or nil if there is none.
+func findNode(ctx context.Context, cfg *config.Config) (*client, error) {
 	if db.CanShare(cfg.Database) {
 		if address, err := cluster.Find(ctx, cfg.Database); err != nil || address != "" {
 			return newClient(address, cfg.Token, nil), err
 		}
 	}
-	return serveInMemory(ctx, cfg, role)
+	return nil, nil
 }
 
 // serveInMemory runs the same handler as `waybill serve`, until the client is closed.

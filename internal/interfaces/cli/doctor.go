@@ -27,7 +27,11 @@ func (a *app) doctor() *cobra.Command {
 }
 
 func (a *app) runDoctor(ctx context.Context, target string) (err error) {
-	c, err := a.connect(ctx, engine.Reading)
+	var c *client
+	err = a.checkConfig()
+	if err == nil {
+		c, err = a.connect(ctx, engine.Reading)
+	}
 	if err != nil {
 		return errors.Join(a.printDiagnosis(api.Diagnosis{Checks: []api.Exam{checkOfOpenError(err)}}), err)
 	}
@@ -38,7 +42,7 @@ func (a *app) runDoctor(ctx context.Context, target string) (err error) {
 	}
 	own := api.Exam{Name: "config", Status: api.Pass, Detail: a.configPath + " is valid"}
 	if !c.alone {
-		own.Detail += "; the rest is as the running server has it, so restart that after a change"
+		own.Detail += "; the rest is as the running server has it, so run `waybill reload` after a change"
 	}
 	if a.url == "" {
 		diagnosis.Checks = slices.Insert(diagnosis.Checks, 0, own)
@@ -50,6 +54,18 @@ func (a *app) runDoctor(ctx context.Context, target string) (err error) {
 		return errors.New(english.Count(len(failed), "check") + " failed")
 	}
 	return nil
+}
+
+// checkConfig compiles the config file. A running server could not say what is wrong with a file that it has not read.
+func (a *app) checkConfig() error {
+	if a.url != "" {
+		return nil
+	}
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	return engine.Check(cfg)
 }
 
 // checkOfOpenError returns a failed check that explains why Waybill could not start. A config's errors already say how

@@ -6,9 +6,12 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/waybill/waybill/internal/core/config"
 	"github.com/waybill/waybill/internal/engine"
 	"github.com/waybill/waybill/internal/interfaces/server"
 	"github.com/waybill/waybill/internal/lib/version"
@@ -36,6 +39,9 @@ func (a *app) logger(verbose bool) *slog.Logger {
 }
 
 func (a *app) runServe(ctx context.Context, log *slog.Logger) error {
+	// SIGHUP would end the process at once, so it is caught before any work starts.
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return err
@@ -53,7 +59,11 @@ func (a *app) runServe(ctx context.Context, log *slog.Logger) error {
 		}
 		defer webhooks.Close()
 	}
-	n, err := startNode(ctx, cfg, engine.Options{Log: log, Advertise: cfg.AdvertiseFor(listener.Addr())}, engine.Serving)
+	options := engine.Options{
+		Log: log, Advertise: cfg.AdvertiseFor(listener.Addr()),
+		Load: func() (*config.Config, error) { return config.Load(a.configPath) },
+	}
+	n, err := startNode(ctx, cfg, options, engine.Serving)
 	if err != nil {
 		return err
 	}
@@ -63,10 +73,23 @@ func (a *app) runServe(ctx context.Context, log *slog.Logger) error {
 	}
 	n.serve(server.New(n.engine), listener)
 	log.Info("listening", "address", listener.Addr().String(), "version", version.Current().Version)
+	go reloadOnSignal(ctx, n.engine, hangUps)
 	select {
 	case <-ctx.Done():
 	case err = <-n.failed:
 	}
 	log.Info("stopping; waiting for the attempts in flight")
 	return errors.Join(err, n.stop())
+}
+
+// reloadOnSignal reloads the config at each signal, until ctx ends.
+func reloadOnSignal(ctx context.Context, e *engine.Engine, signals <-chan os.Signal) {
+	for {
+		select {
+		case <-signals:
+			_, _ = e.Reload(ctx, "") // The engine logs the result, and nobody else is waiting for it.
+		case <-ctx.Done():
+			return
+		}
+	}
 }

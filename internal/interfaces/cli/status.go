@@ -46,12 +46,13 @@ func printStatus(status api.Status) {
 	t.Flush()
 	if len(status.Nodes) > 0 {
 		fmt.Println()
-		nodes := newTable("NODE", "STATE", "TARGETS")
+		nodes := newTable("NODE", "STATE", "TARGETS", "CONFIG")
 		for _, node := range status.Nodes {
-			nodes.row(node.Advertise, node.State, node.Targets)
+			nodes.row(node.Advertise, node.State, node.Targets, node.Config)
 		}
 		nodes.Flush()
 	}
+	remarks = append(remarks, remarksOnConfig(status.Config, status.NeedsRestart, status.Nodes)...)
 	if dead > 0 {
 		remarks = append(remarks, english.Count(dead, "dead letter")+": see `waybill writes list --state dead`.")
 	}

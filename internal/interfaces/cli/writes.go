@@ -110,7 +110,7 @@ func printWrite(w api.Write) {
 	if w.Request.Method != "" {
 		fmt.Println(printable(fmt.Sprintf("\n%s %s\n%s", w.Request.Method, w.Request.Path, w.Request.Body)))
 	} else if outbox.State(w.State).Dead() {
-		fmt.Printf("\nIts route could not make a request, so nothing was sent. Mend the cause, restart if that was in the config, and run `waybill writes retry %s`.\n", w.ID)
+		fmt.Printf("\nIts route could not make a request, so nothing was sent. Mend the cause, reload if that was in the config, and run `waybill writes retry %s`.\n", w.ID)
 	}
 	if w.Response != nil {
 		fmt.Println(printable(fmt.Sprintf("\nHTTP %d\n%s", w.Response.Status, w.Response.Body)))

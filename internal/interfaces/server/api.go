@@ -41,6 +41,7 @@ func (s *server) registerAPI() {
 	s.registerDecisions(routes)
 	s.registerTargets(routes)
 	s.registerAddedTargets(routes)
+	s.registerReload(routes)
 	s.registerDoctor(routes)
 	s.registerEvents(routes)
 	s.registerRoutes(routes)

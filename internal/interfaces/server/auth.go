@@ -32,6 +32,21 @@ func (p principal) mayUse(target string) bool {
 // nothing of the token.
 type principals map[[sha256.Size]byte]principal
 
+type principalsOfConfig struct {
+	config *config.Config
+	principals
+}
+
+// principals returns those of the config in force. It hashes the tokens again only after the config has been replaced.
+func (s *server) principals() principals {
+	cfg, known := s.Config(), s.knownPrincipals.Load()
+	if known == nil || known.config != cfg {
+		known = &principalsOfConfig{config: cfg, principals: newPrincipals(cfg)}
+		s.knownPrincipals.Store(known)
+	}
+	return known.principals
+}
+
 func newPrincipals(cfg *config.Config) principals {
 	all := principals{sha256.Sum256([]byte(cfg.Token)): {origin: operator}}
 	if cfg.MetricsToken != "" {

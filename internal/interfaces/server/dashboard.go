@@ -9,7 +9,7 @@ import (
 
 func (s *server) newDashboard() *dashboard.Dashboard {
 	return dashboard.New(s.Engine, dashboard.Host{Version: version.Current().Version, ViewRun: s.viewRun, IsOperator: func(header http.Header) bool {
-		who, _ := s.principals.identify(header)
+		who, _ := s.principals().identify(header)
 		return who.isOperator()
 	}})
 }

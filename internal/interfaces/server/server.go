@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/waybill/waybill/internal/core/api"
@@ -22,15 +23,15 @@ const (
 
 type server struct {
 	*engine.Engine
-	principals principals
-	api        *http.ServeMux
-	pages      *dashboard.Dashboard
+	knownPrincipals atomic.Pointer[principalsOfConfig]
+	api             *http.ServeMux
+	pages           *dashboard.Dashboard
 }
 
 // New returns an HTTP server for an engine. It sets no write timeout, as a
 // caller may be held for as long as its target's wait.
 func New(e *engine.Engine) *http.Server {
-	s := &server{Engine: e, principals: newPrincipals(e.Config()), api: http.NewServeMux()}
+	s := &server{Engine: e, api: http.NewServeMux()}
 	s.registerAPI()
 	s.pages = s.newDashboard()
 	return s.httpServer(s)
@@ -67,7 +68,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.pages.ServeHTTP(w, r)
 		return
 	}
-	who, known := s.principals.identify(r.Header)
+	who, known := s.principals().identify(r.Header)
 	if !known {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="waybill"`)
 		writeProblem(w, newProblem(http.StatusUnauthorized,

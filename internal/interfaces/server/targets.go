@@ -25,7 +25,10 @@ func (s *server) registerTargets(routes huma.API) {
 	}, func(ctx context.Context, _ *struct{}) (api.Status, error) {
 		targets, err := s.viewTargets(ctx)
 		nodes, nodesErr := s.viewNodes(ctx)
-		return api.Status{Version: version.Current().Version, Targets: targets, Nodes: nodes}, errors.Join(err, nodesErr)
+		cfg := s.Config()
+		return api.Status{
+			Version: version.Current().Version, Targets: targets, Nodes: nodes, Config: cfg.Fingerprint(), NeedsRestart: cfg.NeedsRestart,
+		}, errors.Join(err, nodesErr)
 	})
 	route(s, routes, operatorOnly, huma.Operation{
 		OperationID: "list-targets", Method: http.MethodGet, Path: "/targets", Summary: "List the targets.",
@@ -140,13 +143,18 @@ func (s *server) viewNodes(ctx context.Context) (nodes []api.Node, err error) {
 		return nil, nil
 	}
 	members, err := cluster.Members(s.DB.Read(ctx))
+	own := s.Config().Fingerprint()
 	for _, m := range members {
-		node := api.Node{ID: m.ID, Advertise: m.Address, State: "up", Targets: m.Targets}
+		node := api.Node{ID: m.ID, Advertise: m.Address, State: "up", Targets: m.Targets, Config: m.Config}
+		if m.ID == s.DB.Name() {
+			node.Config = own // Its row may be a moment behind a reload.
+		}
 		if m.Expired {
 			node.State = "lost"
 		} else if m.Leaving {
 			node.State = "leaving"
 		}
+		node.ConfigDiffers = node.State == "up" && node.Config != own
 		nodes = append(nodes, node)
 	}
 	return nodes, err

@@ -127,7 +127,7 @@ func (exam *targetExam) unreachable(ctx context.Context, err error) {
 }
 
 func (exam *targetExam) credentialsRemedy() string {
-	change := "restart Waybill after a change"
+	change := "run `waybill reload` after a change"
 	if exam.target.Added {
 		change = "change them with `waybill targets change " + exam.name + " FILE`"
 	}

@@ -77,6 +77,9 @@ func (m *Monitor) Watch() {
 	})
 }
 
+// StopWatching ends what Watch began.
+func (m *Monitor) StopWatching() { m.watcher.Stop() }
+
 // Wake tells the monitor that this process has taken a target over. The owner of AlertTarget raises the alerts.
 func (m *Monitor) Wake(name string) {
 	if name == AlertTarget {

@@ -25,12 +25,11 @@ const longestRetry = 5 * time.Minute
 
 // Poller runs the polls of all targets, each on the process that owns its target.
 type Poller struct {
-	// Config is read once, as a target that has polls cannot change while Waybill runs.
-	Config  *config.Config
+	// Config is read at each Start.
+	Config  func() *config.Config
 	DB      *db.DB
 	Targets *target.Registry
 	Inbox   *inbox.Inbox
-	Sources map[string]*rest.Source // by target
 	Log     *slog.Logger
 
 	loops loop.Groups // by target
@@ -44,12 +43,17 @@ type job struct {
 
 // Start gives each new poll its cursor, and begins polling.
 func (p *Poller) Start(ctx context.Context) error {
-	for _, j := range jobsOf(p.Config) {
+	cfg := p.Config()
+	for _, j := range jobsOf(cfg) {
+		from, err := rest.NewSource(j.target, cfg.Targets[j.target], p.Targets)
+		if err != nil {
+			return err
+		}
 		if err := p.DB.Write(ctx, func(tx *db.Tx) error { return j.register(tx, time.Now()) }); err != nil {
 			return fmt.Errorf("store the cursor of poll %s of %s: %w", j.name, j.target, err)
 		}
 		p.loops.Start(j.target, loop.Service{
-			Pass:   p.Targets.IfOwner(j.target, func(ctx context.Context) (time.Time, error) { return p.pollIfDue(ctx, j) }),
+			Pass:   p.Targets.IfOwner(j.target, func(ctx context.Context) (time.Time, error) { return p.pollIfDue(ctx, j, from) }),
 			Failed: func(err error) { p.Log.Error("a poll failed", "target", j.target, "poll", j.name, "error", err) },
 			Retry:  min(j.Every.Duration, longestRetry),
 		})
@@ -64,7 +68,7 @@ func (p *Poller) Wake(target string) { p.loops.Wake(target) }
 func (p *Poller) Stop() { p.loops.StopAll() }
 
 // pollIfDue returns when the poll is next due.
-func (p *Poller) pollIfDue(ctx context.Context, j job) (next time.Time, err error) {
+func (p *Poller) pollIfDue(ctx context.Context, j job, from *rest.Source) (next time.Time, err error) {
 	before, err := j.load(p.DB.Read(ctx))
 	if due := before.dueAt(j.Every.Duration); err != nil || due.After(time.Now()) {
 		return due, err
@@ -74,7 +78,7 @@ func (p *Poller) pollIfDue(ctx context.Context, j job) (next time.Time, err erro
 		return time.Now().Add(j.Every.Duration), p.DB.Write(ctx, func(tx *db.Tx) error { return j.save(tx, before) })
 	}
 	var earliestChange time.Time
-	listed, failure := p.Sources[j.target].Poll(ctx, j.name, before.windowStart(j.Overlap.Duration), func(events []source.Event) error {
+	listed, failure := from.Poll(ctx, j.name, before.windowStart(j.Overlap.Duration), func(events []source.Event) error {
 		oldest, err := p.Inbox.ReceivePolled(ctx, j.target, events)
 		if earliestChange.IsZero() || !oldest.IsZero() && oldest.Before(earliestChange) {
 			earliestChange = oldest

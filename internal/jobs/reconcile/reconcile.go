@@ -5,7 +5,6 @@ package reconcile
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -86,15 +85,7 @@ func (j *job) addRoute(name string, route *config.Route) error {
 // New sets up the configured reconciliations. An error is a fault in the config.
 func New(parts Parts) (*Reconciler, error) {
 	r := &Reconciler{Parts: parts}
-	for name, route := range r.Config().SharedRoutes { // before any shop has a copy
-		if route.Compare.Path == "" {
-			continue
-		}
-		if _, err := newDestination(name, route); err != nil {
-			return nil, fmt.Errorf("routes.%s.compare: %w", name, err)
-		}
-	}
-	shops, err := r.buildShops(func(string) bool { return true })
+	shops, err := r.buildAllShops(r.Config())
 	for _, s := range shops {
 		r.register(s)
 	}

@@ -23,9 +23,27 @@ type shopJobs struct {
 	needsUninstallTopic bool
 }
 
+// Check returns the error that New would give for a config.
+func Check(cfg *config.Config) error {
+	_, err := new(Reconciler).buildAllShops(cfg)
+	return err
+}
+
+func (r *Reconciler) buildAllShops(cfg *config.Config) (map[string]*shopJobs, error) {
+	for name, route := range cfg.SharedRoutes { // before any shop has a copy
+		if route.Compare.Path == "" {
+			continue
+		}
+		if _, err := newDestination(name, route); err != nil {
+			return nil, fmt.Errorf("routes.%s.compare: %w", name, err)
+		}
+	}
+	return r.buildShops(cfg, func(string) bool { return true })
+}
+
 // buildShops builds the jobs of each configured shop for which wanted is true, by the shop's name.
-func (r *Reconciler) buildShops(wanted func(name string) bool) (map[string]*shopJobs, error) {
-	cfg, shops := r.Config(), map[string]*shopJobs{}
+func (r *Reconciler) buildShops(cfg *config.Config, wanted func(name string) bool) (map[string]*shopJobs, error) {
+	shops := map[string]*shopJobs{}
 	routes := cfg.RoutesByShop()
 	for name, target := range cfg.Targets {
 		if target.Kind != config.Shopify || !wanted(name) {
@@ -60,7 +78,7 @@ func (r *Reconciler) buildShops(wanted func(name string) bool) (map[string]*shop
 }
 
 func (r *Reconciler) buildShop(target string) (*shopJobs, error) {
-	shops, err := r.buildShops(func(name string) bool { return name == target })
+	shops, err := r.buildShops(r.Config(), func(name string) bool { return name == target })
 	return shops[target], err
 }
 
@@ -92,6 +110,28 @@ func (r *Reconciler) Put(target string) error {
 		r.startLoops(s)
 	}
 	return nil
+}
+
+// Replace takes all shops' jobs from a newer config, and does InitCursors for them. Call it between Stop and Start.
+func (r *Reconciler) Replace(ctx context.Context, cfg *config.Config) error {
+	shops, err := r.buildAllShops(cfg)
+	if err != nil {
+		return err
+	}
+	for _, s := range shops {
+		r.register(s)
+	}
+	for name := range r.byShop.All() {
+		if shops[name] == nil {
+			r.byShop.Take(name)
+		}
+	}
+	for name := range r.jobs.All() {
+		if cfg.Reconcile[name] == nil {
+			r.jobs.Take(name)
+		}
+	}
+	return r.InitCursors(ctx)
 }
 
 // Remove ends the work for a shop.

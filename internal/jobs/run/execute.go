@@ -41,10 +41,15 @@ func (r *Runner) Start() {
 // Wake has the runner look for runs to start, as when this process has taken a target over.
 func (r *Runner) Wake() { r.launcher.Wake() }
 
-// Stop interrupts the steps in progress. Their runs go on at the next Start.
-func (r *Runner) Stop() {
+// Suspend interrupts the steps in progress. Their runs go on at the next Start, and those who wait for them keep waiting.
+func (r *Runner) Suspend() {
 	r.launcher.Stop()
 	r.running.Wait()
+}
+
+// Stop is Suspend for a process that is ending, so it also ends each call of Wait.
+func (r *Runner) Stop() {
+	r.Suspend()
 	r.mu.Lock()
 	r.stopped = true
 	r.mu.Unlock()

@@ -27,7 +27,13 @@ var pagingVariables = []string{"$offset", "$page", "$cursor"}
 // maxEmptyPages is how many empty pages in a row a poll or a pointer reads. Some APIs give a new cursor with every reply, and so have no last page.
 const maxEmptyPages = 100
 
-var usesPagingVariable = regexp.MustCompile(`\{[^{}]*\$(offset|page|cursor)\b[^{}]*\}`)
+var (
+	usesPagingVariable = regexp.MustCompile(`\{[^{}]*\$(offset|page|cursor)\b[^{}]*\}`)
+	// startsWithVariable matches braces such as {$parent} or {$parent.id}. It leaves out a filter's operator, such as {$ne:null}.
+	startsWithVariable = regexp.MustCompile(`\{\s*\$[A-Za-z_]\w*\s*([.|\[][^{}:]*)?\}`)
+	// namesInputField matches braces such as {.id}.
+	namesInputField = regexp.MustCompile(`\{\s*\.[A-Za-z_][\w.]*\s*\}`)
+)
 
 // Listing is a list of a REST target, ready to be read. It is safe for concurrent use.
 type Listing struct {
@@ -41,7 +47,11 @@ type Listing struct {
 // CompileListing compiles a listing whose request may also use the given variables.
 func CompileListing(settings config.Listing, definitions *jq.Definitions, variables ...string) (*Listing, error) {
 	l, c := &Listing{}, &flow.Compiler{Definitions: definitions}
-	if len(variables) == 0 && !usesPagingVariable.MatchString(settings.Path) {
+	if field := namesInputField.FindString(settings.Path); field != "" {
+		return nil, fmt.Errorf("path: a listing reads all records, so there is no event for %s to come from; remove it", field)
+	}
+	// A path with a variable is compiled, so that one which is not set here is refused, and not sent as text.
+	if len(variables) == 0 && !usesPagingVariable.MatchString(settings.Path) && !startsWithVariable.MatchString(settings.Path) {
 		l.literalPath, settings.Path = settings.Path, "/"
 	}
 	if settings.Transform != "" {
