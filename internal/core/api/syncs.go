@@ -52,6 +52,13 @@ type StockSync struct {
 	SavedAt    time.Time `json:"saved_at,omitzero" doc:"When the file was saved, which stands in for as_of. Without either it is now."`
 }
 
+// Undo starts the reversal of a catalog sync or a stock sync.
+type Undo struct {
+	DryRun     bool   `json:"dry_run,omitempty" doc:"Stop at the plan."`
+	Yes        bool   `json:"yes,omitempty" doc:"Consent to the plan now. Otherwise the run is held until it is resumed."`
+	OnConflict string `json:"on_conflict,omitempty" enum:"skip,delta" doc:"For a quantity that has changed since: leave it, or take back only the run's own difference."`
+}
+
 // BulkMutation runs a mutation once for each line of a JSONL file of variables.
 type BulkMutation struct {
 	Target      string `json:"target"`
@@ -138,6 +145,9 @@ func (c Change) String() string {
 	}
 	if c.Old == "" {
 		c.Old = "(none)"
+	}
+	if c.New == "" {
+		c.New = "(none)"
 	}
 	return c.Field + ": " + c.Old + " → " + c.New
 }

@@ -18,7 +18,7 @@ import (
 )
 
 func (a *app) runs() *cobra.Command {
-	return group("runs", "Look up syncs, bulk runs and reconciliations, and resume or cancel them", a.listRuns(), a.showRun(), a.resumeRun(), a.cancelRun())
+	return group("runs", "Look up syncs, bulk runs and reconciliations, and resume, cancel or undo them", a.listRuns(), a.showRun(), a.resumeRun(), a.cancelRun(), a.undoRun())
 }
 
 func (a *app) showRun() *cobra.Command {

@@ -69,6 +69,9 @@ func (c *client) printRows(ctx context.Context, r api.Run) error {
 	for _, note := range r.Sync.Notes {
 		fmt.Println("Note:", printable(note))
 	}
+	if r.UndoneBy != "" {
+		fmt.Printf("Note: run %s has undone it.\n", r.UndoneBy)
+	}
 	printOutcome(r)
 	return nil
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -25,6 +26,10 @@ func (s *server) registerSyncs(routes huma.API) {
 	route(s, routes, operatorOnly, huma.Operation{
 		OperationID: "cancel-run", Method: http.MethodPost, Path: "/runs/{id}/cancel", Summary: "End a sync or a bulk run, and withdraw its writes that have not gone.",
 	}, s.cancelRun)
+	route(s, routes, operatorOnly, huma.Operation{
+		OperationID: "undo-run", Method: http.MethodPost, Path: "/runs/{id}/undo", DefaultStatus: http.StatusAccepted,
+		Summary: "Start a run that puts back what a sync changed.",
+	}, s.undoRun)
 	s.registerStream(routes, huma.Operation{
 		OperationID: "get-report", Method: http.MethodGet, Path: "/runs/{id}/report.csv", Summary: "Download a run's rows as CSV.",
 		Parameters: []*huma.Param{idInPath}, Responses: map[string]*huma.Response{"200": {Description: "The report."}},
@@ -97,6 +102,7 @@ func (s *server) report(w http.ResponseWriter, r *http.Request) error {
 // syncService is what the catalog sync and the stock sync can each do with a run of their own.
 type syncService interface {
 	Table(*run.Run) (*sheet.Table, error)
+	Undo(ctx context.Context, origin string, sync *run.Run, request api.Undo) (int64, error)
 }
 
 // findSync returns a run with the service that made it, or an error if the run is not a sync.
@@ -110,6 +116,21 @@ func (s *server) findSync(ctx context.Context, id int64) (*run.Run, syncService,
 		return nil, nil, newProblem(http.StatusConflict, "run %d is %s %s, and this is only for a sync of products or stock", id, r.Kind, r.Name)
 	}
 	return r, service, nil
+}
+
+func (s *server) undoRun(ctx context.Context, in *struct {
+	ID   int64 `path:"id"`
+	Body *api.Undo
+}) (api.Run, error) {
+	sync, service, err := s.findSync(ctx, in.ID)
+	if err != nil {
+		return api.Run{}, err
+	}
+	id, err := service.Undo(ctx, principalOf(ctx).origin, sync, *cmp.Or(in.Body, &api.Undo{}))
+	if err != nil {
+		return api.Run{}, err
+	}
+	return s.showRun(ctx, id, Waiting{})
 }
 
 func (s *server) refusedRows(w http.ResponseWriter, r *http.Request) error {

@@ -4,15 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/provider"
 	"github.com/waybill/waybill/internal/jobs/bulk"
 	"github.com/waybill/waybill/internal/jobs/run"
-	"github.com/waybill/waybill/internal/providers/shopify"
 )
 
 const (
@@ -43,6 +40,9 @@ func (j *job) nextRows(ctx context.Context, limit int, following string) ([]run.
 
 // queue is the stage that stores the plan's writes.
 func (j *job) queue(ctx context.Context) (run.Progress, error) {
+	if j.Waited && !j.ReadAgain {
+		return run.Progress{}, j.readAgain(ctx)
+	}
 	rows, err := j.nextRows(ctx, run.ChunkSize, stageAwait)
 	if err != nil {
 		return run.Progress{}, err
@@ -56,17 +56,14 @@ func (j *job) queue(ctx context.Context) (run.Progress, error) {
 			return run.Progress{}, fmt.Errorf("decode the plan of row %d: %w", rows[i].Number, err)
 		}
 	}
-	outdated, err := j.findOutdatedRows(ctx, rows, plans)
-	if err != nil {
+	if err := j.endStaleRows(ctx, rows, plans); err != nil {
 		return run.Progress{}, err
 	}
 	drafts := make([][]*outbox.Draft, len(rows))
 	for i, planned := range plans {
 		w := requestBuilder{job: j, id: rows[i].Subject}
 		switch {
-		case outdated[i] != "":
-			rows[i].Changes = nil
-			rows[i].End(run.Conflict, outdated[i])
+		case !rows[i].Pending:
 		case planned.Edit == nil:
 			w.requests = []provider.Request{j.creation(planned.Want)}
 		default:
@@ -75,41 +72,6 @@ func (j *job) queue(ctx context.Context) (run.Progress, error) {
 		drafts[i] = j.drafts(&rows[i], w.requests)
 	}
 	return run.Progress{Commit: func(tx *db.Tx) error { return j.run.Enqueue(tx, j.Outbox, rows, drafts) }}, nil
-}
-
-// findOutdatedRows returns, by index, the reason why each row of a plan that has waited no longer fits the shop:
-// someone else has created the product, or has added variants to one whose options are to be replaced.
-func (j *job) findOutdatedRows(ctx context.Context, rows []run.Row, plans []rowPlan) (map[int]string, error) {
-	var indexes []int
-	for i, planned := range plans {
-		if j.Waited && (planned.Edit == nil || planned.Edit.Reshape) {
-			indexes = append(indexes, i)
-		}
-	}
-	found := map[int]string{}
-	for some := range slices.Chunk(indexes, pageSize) {
-		var parameters, fields strings.Builder
-		names := shopify.Variables{}
-		for _, i := range some {
-			name := identifier{ID: rows[i].Subject}
-			if name.ID == "" {
-				name = j.identifierOf(plans[i].Want)
-			}
-			fmt.Fprintf(&parameters, " $p%d: ProductIdentifierInput!", i)
-			fmt.Fprintf(&fields, " p%d: productByIdentifier(identifier: $p%[1]d) { variantsCount { count } }", i)
-			names[fmt.Sprint("p", i)] = shopify.JSON(name)
-		}
-		data, err := j.shop.Query(ctx, fmt.Sprintf("query(%s) {%s }", &parameters, &fields), names)
-		if err != nil {
-			return nil, err
-		}
-		for _, i := range some {
-			if int(data.Get(fmt.Sprintf("p%d.variantsCount.count", i)).Int()) > plans[i].Edit.variantsSeen() {
-				found[i] = "someone has made it, or added a variant, since the plan; run the file again for a new plan"
-			}
-		}
-	}
-	return found, nil
 }
 
 // drafts prepares a write for each of a row's requests. If any cannot be prepared, it ends the row and returns

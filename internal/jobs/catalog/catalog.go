@@ -124,6 +124,8 @@ type checkpoint struct {
 	// Waited means that the run has been held, or has paused for longPause, since it read the shop.
 	Waited    bool      `json:"waited,omitempty"`
 	SteppedAt time.Time `json:"stepped_at,omitzero"`
+	// ReadAgain means that the planned products have been read again since the last such wait.
+	ReadAgain bool `json:"read_again,omitempty"`
 }
 
 // job holds a run's decoded input and checkpoint for the length of one step.
@@ -154,8 +156,10 @@ func (s *Service) step(ctx context.Context, r *run.Run) (progress run.Progress, 
 	if err != nil {
 		return progress, err
 	}
-	j.Waited = j.Waited || j.Stage != stageReadFile && j.Stage != stageReadShop && time.Since(j.SteppedAt) > longPause
-	progress, err = run.Stages{
+	if j.Stage != stageReadFile && j.Stage != stageReadShop && time.Since(j.SteppedAt) > longPause {
+		j.Waited, j.ReadAgain = true, false
+	}
+	stages := run.Stages{
 		stageReadFile: j.readFile,
 		stageReadShop: j.readShop,
 		stageMatch:    j.match,
@@ -167,7 +171,11 @@ func (s *Service) step(ctx context.Context, r *run.Run) (progress run.Progress, 
 		stageReadBack: j.readBack,
 		stageVerify:   j.verify,
 		stageFinish:   j.finish,
-	}.Step(ctx, j.Stage, j.checkpoint)
+	}
+	if r.Undoes != 0 {
+		stages[stageReadFile], stages[stageReadShop], stages[stagePlan] = j.beginUndo, j.readUndoneProducts, j.planUndo
+	}
+	progress, err = stages.Step(ctx, j.Stage, j.checkpoint)
 	j.Waited = j.Waited || progress.Hold != ""
 	j.SteppedAt = time.Now()
 	return progress, err

@@ -64,7 +64,7 @@ func (j *job) productConnection() connection {
 // variantConnection returns the connection that reads variants. They are read apart from their products, since one
 // bulk query may have only five connections.
 func (j *job) variantConnection(name string) connection {
-	l := connection{name, "id product { id } selectedOptions { value } " + fieldSelection(variantFields), 250}
+	l := connection{name, "id inventoryQuantity product { id } selectedOptions { value } " + fieldSelection(variantFields), 250}
 	for _, inner := range j.connectionsOf("ProductVariant") {
 		l.fields += inner.selection()
 	}

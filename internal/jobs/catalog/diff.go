@@ -34,6 +34,8 @@ type edit struct {
 	Alts             []image  `json:"alts,omitempty"`
 	DropImages       []string `json:"drop_images,omitempty"`
 	DropFailedImages []string `json:"drop_failed_images,omitempty"` // those that Shopify could not fetch
+	// OldPictures holds the variants that an undo gives their earlier image, or none.
+	OldPictures []variant `json:"old_pictures,omitempty"`
 
 	SetMetafields  []metafield `json:"set_metafields,omitempty"`
 	DropMetafields []metafield `json:"drop_metafields,omitempty"`
@@ -46,12 +48,8 @@ type edit struct {
 	LateMetafields []metafield `json:"late_metafields,omitempty"` // of deferred variants
 }
 
-// variantsSeen returns how many variants the shop had when the options' replacement was planned, or 0 for a new
-// product.
+// variantsSeen returns how many variants the shop had when the options' replacement was planned.
 func (e *edit) variantsSeen() int {
-	if e == nil {
-		return 0
-	}
 	return len(e.Delete) + len(slices.DeleteFunc(slices.Clone(e.Update), func(v variant) bool { return v.ID == "" }))
 }
 

@@ -35,6 +35,7 @@ var (
 	description = field{Column: column("Description", "Body (HTML)"), kind: plainText, input: "descriptionHtml"}
 	category    = field{Column: column("Product category", "Category"), kind: optionalText, input: "category", read: "category.id"}
 	tags        = field{Column: column("Tags"), kind: tagList, input: "tags"}
+	status      = field{Column: column("Status"), kind: oneOf([]string{"ACTIVE"}, []string{"DRAFT"}, []string{"ARCHIVED"}, []string{"UNLISTED"}), input: "status"}
 	giftCard    = field{Column: column("Gift card"), kind: flag, input: "giftCard", read: "isGiftCard"}
 	published   = field{Column: column("Published", "Published on online store"), kind: flag, read: "publishedOnPublication"}
 
@@ -52,8 +53,7 @@ var productFields = []field{
 	handle, title, description, category, giftCard, published,
 	{Column: column("Vendor"), kind: plainText, input: "vendor"},
 	{Column: column("Type", "Product type"), kind: plainText, input: "productType"},
-	tags,
-	{Column: column("Status"), kind: oneOf([]string{"ACTIVE"}, []string{"DRAFT"}, []string{"ARCHIVED"}, []string{"UNLISTED"}), input: "status"},
+	tags, status,
 	{Column: column("Template suffix"), kind: optionalText, input: "templateSuffix"},
 	{Column: column("SEO title"), kind: optionalText, input: "seo.title", together: "seo"},
 	{Column: column("SEO description"), kind: optionalText, input: "seo.description", together: "seo"},

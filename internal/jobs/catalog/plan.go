@@ -10,6 +10,7 @@ import (
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/jobs/run"
 	"github.com/waybill/waybill/internal/lib/english"
+	"github.com/waybill/waybill/internal/providers/shopify"
 )
 
 // maxShown is how many characters of an old or new value a plan keeps for display.
@@ -19,6 +20,10 @@ const maxShown = 1000
 type rowPlan struct {
 	Want *product `json:"want"`
 	Edit *edit    `json:"edit,omitempty"` // nil if the product is to be created
+	// Left says what an undo does not put back. It makes the row a conflict, even once the rest is written.
+	Left []string `json:"left,omitempty"`
+
+	values []valueChange // stored apart, as the row's Undo, since they outlive the plan
 }
 
 // plan is the stage that makes a row for each product, a chunk at a step.
@@ -72,14 +77,20 @@ func (j *job) planRow(ctx context.Context, row *run.Row, matches []match) error 
 	}
 	want.checkCommand(row.Subject != "")
 	if row.Subject == "" {
+		w.values = []valueChange{{Kind: addedProduct, Label: "the product", Unread: true}}
 		err = j.planCreation(ctx, row, want)
 	} else {
-		w.Edit, err = j.planUpdate(ctx, row, want)
+		err = j.planUpdate(ctx, row, &w)
 	}
 	if err != nil {
 		return err
 	}
+	return j.addRow(row, w)
+}
 
+// addRow adds a row that has changes to the plan, and ends any other.
+func (j *job) addRow(row *run.Row, w rowPlan) error {
+	want := w.Want
 	switch {
 	case want.Problem != "":
 		row.Changes = nil
@@ -95,7 +106,10 @@ func (j *job) planRow(ctx context.Context, row *run.Row, matches []match) error 
 	for i, c := range row.Changes {
 		row.Changes[i].Old, row.Changes[i].New = english.Clip(c.Old, maxShown), english.Clip(c.New, maxShown)
 	}
-	err = j.AddToPlan(row, j.Limit, w)
+	err := j.AddToPlan(row, j.Limit, w)
+	if row.Pending {
+		row.Undo = shopify.JSON(w.values)
+	}
 	for _, c := range want.Collections {
 		if row.Pending && j.collectionNamed(c.Title).ID == "" {
 			insertSorted(&j.Lookups.Missing, c.Title)
@@ -104,30 +118,32 @@ func (j *job) planRow(ctx context.Context, row *run.Row, matches []match) error 
 	return err
 }
 
-func (j *job) planUpdate(ctx context.Context, row *run.Row, want *product) (*edit, error) {
+func (j *job) planUpdate(ctx context.Context, row *run.Row, w *rowPlan) error {
+	want := w.Want
 	have, err := j.shopProduct(ctx, row.Subject)
 	if err == nil && (have == nil || len(have.Variants) == 0) {
 		want.refuse("it was made or deleted while the shop was being read; run the file again")
 	}
 	if err != nil || want.Problem != "" {
-		return nil, err
+		return err
 	}
 	if want.isBySKU() {
 		row.Name = have.Fields[handle.Name]
 	}
 	if err := j.resolveEntries(ctx, want, have); err != nil {
-		return nil, err
+		return err
 	}
 	j.resolve(want, have)
 	j.resolveVariantIDs(want, have)
 	d := &differ{job: j, want: want, have: have, prune: j.Prune}
 	d.history, err = j.loadHistory(ctx, have)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	d.compare()
 	row.Result, row.Changes, row.Reason = run.Updated, d.changes, strings.Join(d.conflicts, "; ")
-	return &d.edit, nil
+	w.Edit, w.values = &d.edit, d.changedValues()
+	return nil
 }
 
 // review is the stage that ends a dry run, or holds a plan for consent. It clears the spills, since the rows hold

@@ -46,7 +46,7 @@ func (p *product) addProblems(text string) {
 func (j *job) checkMetafieldCells(p *product) {
 	check := func(owner string, all []metafield) {
 		for _, m := range all {
-			if j.Lookups.Types[definitionKey(owner, m)] != "" {
+			if defined := j.Lookups.Types[definitionKey(owner, m)]; defined != "" && !strings.HasSuffix(defined, entryType) {
 				j.resolveMetafields(p, owner, []metafield{m}, nil)
 			}
 		}

@@ -72,6 +72,7 @@ type variant struct {
 	Image      string      `json:"image,omitempty"` // an image's Source in a file, and its ID in the shop
 	Metafields []metafield `json:"metafields,omitempty"`
 	Quantities []quantity  `json:"quantities,omitempty"`
+	Stock      int64       `json:"stock,omitempty"` // in the shop, how many are available at all locations together
 	// Deferred marks a new variant whose picture and metafields are sent once it exists, as its product is too large for one call.
 	Deferred bool `json:"deferred,omitempty"`
 

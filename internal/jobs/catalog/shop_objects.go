@@ -44,7 +44,7 @@ func (j *job) spillObject(put putObject, owner string, node gjson.Result) error 
 		p.Fields[categoryName] = node.Get("category.fullName").Str
 		return cmp.Or(put(id, shopObject{Product: p}), put(handleName(p.Fields[handle.Name]), shopObject{ProductID: id}))
 	case "ProductVariant":
-		v := &variant{ID: id, Options: texts(node.Get("selectedOptions.#.value"))}
+		v := &variant{ID: id, Stock: node.Get("inventoryQuantity").Int(), Options: texts(node.Get("selectedOptions.#.value"))}
 		v.Fields, _ = readValues(node, variantFields, field.readPath)
 		owner = node.Get("product.id").Str
 		if err := put(owner, shopObject{Variant: v}); err != nil || v.Fields[sku.Name] == "" || !j.matchesBySKU() {

@@ -14,23 +14,37 @@ import (
 	"github.com/waybill/waybill/internal/core/provider"
 	"github.com/waybill/waybill/internal/jobs/run"
 	"github.com/waybill/waybill/internal/lib/english"
+	"github.com/waybill/waybill/internal/providers/shopify"
 )
 
 // readBack is the stage that reads the changed products back, since Shopify can accept a value and not keep it.
 func (j *job) readBack(ctx context.Context) (run.Progress, error) {
 	j.Enter(stageVerify)
 	j.shop.WaitsIfPaused = true // the writes waited if the target was paused, so these reads wait too
-	return run.Progress{}, j.spillProducts(ctx, j.Planned, func(read func(identifier) (bool, error)) error {
+	return run.Progress{}, j.spillPendingProducts(ctx, j.Planned)
+}
+
+// spillPendingProducts reads the products of the pending rows that the stage has not dealt with.
+func (j *job) spillPendingProducts(ctx context.Context, wanted int) error {
+	return j.spillProductsOfRows(ctx, wanted, func(after int) ([]run.Row, error) {
+		return j.Runner.PendingRows(ctx, j.run.ID, max(after, j.After), run.ChunkSize)
+	})
+}
+
+// spillProductsOfRows reads the products of about wanted rows. nextRows returns the rows with numbers above after,
+// a chunk at a call.
+func (j *job) spillProductsOfRows(ctx context.Context, wanted int, nextRows func(after int) ([]run.Row, error)) error {
+	return j.spillProducts(ctx, wanted, func(read func(identifier) (bool, error)) error {
 		for after := 0; ; {
-			rows, err := j.Runner.PendingRows(ctx, j.run.ID, after, run.ChunkSize)
+			rows, err := nextRows(after)
 			if err != nil || len(rows) == 0 {
 				return err
 			}
-			for _, row := range rows {
+			after = rows[len(rows)-1].Number
+			for _, row := range slices.DeleteFunc(rows, func(row run.Row) bool { return row.Subject == "" }) {
 				if _, err := read(identifier{ID: row.Subject}); err != nil {
 					return err
 				}
-				after = row.Number
 			}
 		}
 	})
@@ -95,17 +109,23 @@ func (j *job) verifyRow(ctx context.Context, row *run.Row, learned *history) ([]
 	if sent := planned.Want.Fields[handle.Name]; planned.Edit == nil && sent != have.Fields[handle.Name] {
 		learned.handle = sent
 	}
+	maps.Copy(d.imageSources, learned.imageSources)
+	d.compare()
+	changed, err := storedValues(row)
+	if err != nil {
+		return nil, err
+	}
+	row.Undo = shopify.JSON(d.completeValues(changed, learned.imageSources))
 	if !isWritten {
 		return nil, nil
 	}
-	maps.Copy(d.imageSources, learned.imageSources)
-	d.compare()
 	for _, change := range d.changes {
 		if reason := planned.explainDifference(change, row.Changes, learned); reason != "" {
 			d.conflicts = append(d.conflicts, reason)
 		}
 	}
-	row.Reason = strings.Join(d.conflicts, "; ")
+	j.spareChangedVariants(&planned, changed, have)
+	row.Reason = strings.Join(slices.Concat(planned.Left, d.conflicts), "; ")
 	if row.Reason != "" {
 		row.Result = run.Conflict
 	}

@@ -143,22 +143,30 @@ func (w *requestBuilder) changeImages(e *edit) {
 			shopify.JSON(append([]string{}, e.HadImages...)), len(media))
 		w.add(addMedia, shopify.Variables{"input": shopify.JSON(identifier{ID: w.id}), "list": shopify.JSON(media)}).Proof = w.shop.Proof(mediaProof, w.owner(), found, false)
 	}
-	addLists(w, updateFiles, false, mapSlice(e.Alts, func(i image) fileInput { return fileInput{ID: i.ID, Alt: i.Alt} }), maxList)
+	addLists(w, updateFiles, false, mapSlice(e.Alts, func(i image) altInput { return altInput{ID: i.ID, Alt: i.Alt} }), maxList)
+	w.setPictures(e.OldPictures)
+}
+
+// altInput sets the alt text of a file. Unlike a fileInput it can clear it.
+type altInput struct {
+	ID  string `json:"id"`
+	Alt string `json:"alt"`
+}
+
+// setPictures adds the requests that give each variant the image whose id it holds, or none if that is empty.
+func (w *requestBuilder) setPictures(variants []variant) {
+	addLists(w, updateVariants, true, mapSlice(variants, func(v variant) object {
+		input := object("{}")
+		input.set("id", v.ID)
+		input.set("mediaId", optionalText.toJSON(v.Image))
+		return input
+	}), maxList)
 }
 
 // followUp adds the requests that need ids which the first writes produced: variants' pictures, the metafields of
 // deferred variants, and publication.
 func (w *requestBuilder) followUp(e *edit) {
-	var pictures []object
-	for _, v := range e.Pictures {
-		if v.ID != "" && v.Image != "" {
-			input := object("{}")
-			input.set("id", v.ID)
-			input.set("mediaId", v.Image)
-			pictures = append(pictures, input)
-		}
-	}
-	addLists(w, updateVariants, true, pictures, maxList)
+	w.setPictures(slices.DeleteFunc(e.Pictures, func(v variant) bool { return v.ID == "" || v.Image == "" }))
 	addLists(w, setMetafields, false, e.LateMetafields, maxMetafieldsSet)
 	if document, needed := map[string]string{"true": publish, "false": unpublish}[e.Publish]; needed {
 		w.add(document, shopify.Variables{"id": shopify.JSON(w.id), "at": shopify.JSON(w.Lookups.Publication)})

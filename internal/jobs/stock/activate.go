@@ -45,6 +45,8 @@ func (j *job) activate(ctx context.Context) (run.Progress, error) {
 			t.end(run.Unapplied, "write %d did not stock it: %s", writes[i].ID, writes[i].Reason)
 		case t.Shop.Quantity == t.Want:
 			t.succeed()
+		case j.at.WasHeld && t.Shop.Quantity != 0:
+			t.endStale("not stocked")
 		default:
 			t.Base.Known = new(t.Shop.Quantity) // an inactive level keeps what it held
 		}

@@ -20,6 +20,8 @@ type baseline struct {
 	Moves       []move             `json:"moves,omitempty"` // oldest first
 	Steady      *steadyQuantity    `json:"sighting,omitempty"`
 	Unconfirmed *unconfirmedChange `json:"offer,omitempty"`
+	// ChangedBy is the id of the last run that set the quantity and has not been undone, or 0.
+	ChangedBy int64 `json:"changed_by,omitempty"`
 }
 
 // move records an applied row that gave its own starting quantity. The shop may well return to that quantity, so
@@ -40,19 +42,35 @@ type steadyQuantity struct {
 // unconfirmedChange is a change that has been handed to the outbox. It stays in the baseline until its outcome is
 // known.
 type unconfirmedChange struct {
-	Write int64 `json:"write"`
-	From  level `json:"from"`
-	To    int   `json:"to"`
-	Want  int   `json:"want"`
-	Move  *move `json:"move,omitempty"`
+	Run    int64       `json:"run,omitempty"`
+	Write  int64       `json:"write"`
+	From   level       `json:"from"`
+	To     int         `json:"to"`
+	Want   int         `json:"want"`
+	Move   *move       `json:"move,omitempty"`
+	Undoes *sentChange `json:"undoes,omitempty"`
 }
 
 // accept records that the shop has applied the source's quantity, and the move if the row was one.
 func (b *baseline) accept(want int, m *move) {
+	switch o := b.Unconfirmed; {
+	case o == nil:
+	case o.Undoes != nil:
+		b.revert(o.Undoes)
+	default:
+		b.ChangedBy = o.Run
+	}
 	b.Known, b.Steady, b.Unconfirmed = &want, nil, nil
 	if m != nil && !b.hasApplied(m.File) {
 		b.Moves = append(b.Moves[max(len(b.Moves)+1-maxMoves, 0):], *m)
 	}
+}
+
+// revert records that a change has been undone. The source's next count is then weighed as if the change had never
+// been made, and the change's own file could be applied again.
+func (b *baseline) revert(c *sentChange) {
+	b.Known, b.ChangedBy, b.Steady = &c.Known, c.ChangedBy, nil
+	b.Moves = slices.DeleteFunc(b.Moves, func(m move) bool { return m.File == c.MoveFile })
 }
 
 func (b *baseline) hasApplied(file string) bool {
@@ -66,9 +84,9 @@ func loadBaseline(r db.Reader, target, level, name string) (b baseline, err erro
 		baseline
 		name string
 	}
-	both, err := db.All(r.Query(`SELECT name, quantity, counted_at, moves, sighting, offer FROM stock_baselines WHERE target = $1 AND level = $2`, target, db.Shorten(level)),
+	both, err := db.All(r.Query(`SELECT name, quantity, counted_at, moves, sighting, offer, changed_by FROM stock_baselines WHERE target = $1 AND level = $2`, target, db.Shorten(level)),
 		func(n *named) []any {
-			return []any{&n.name, &n.Known, &n.CountedAt, db.JSON{Of: &n.Moves}, db.JSON{Of: &n.Steady}, db.JSON{Of: &n.Unconfirmed}}
+			return []any{&n.name, &n.Known, &n.CountedAt, db.JSON{Of: &n.Moves}, db.JSON{Of: &n.Steady}, db.JSON{Of: &n.Unconfirmed}, &n.ChangedBy}
 		})
 	if err != nil {
 		return b, fmt.Errorf("read the baseline of %s: %w", level, err)
@@ -86,6 +104,7 @@ func loadBaseline(r db.Reader, target, level, name string) (b baseline, err erro
 	return b, nil
 }
 
+// saveBaselines stores the baselines of tasks. An undo is no count and has no time, so it leaves theirs as they are.
 func (j *job) saveBaselines(tx *db.Tx, tasks []task) error {
 	for _, t := range tasks {
 		var write int64
@@ -93,10 +112,12 @@ func (j *job) saveBaselines(tx *db.Tx, tasks []task) error {
 			write = t.Base.Unconfirmed.Write
 		}
 		err := tx.Exec(`
-			INSERT INTO stock_baselines (target, level, name, quantity, counted_at, moves, sighting, offer_write, offer) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-			ON CONFLICT (target, level, name) DO UPDATE SET quantity = $4, counted_at = $5, moves = $6, sighting = $7, offer_write = $8, offer = $9`,
+			INSERT INTO stock_baselines (target, level, name, quantity, counted_at, moves, sighting, offer_write, offer, changed_by)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+			ON CONFLICT (target, level, name) DO UPDATE SET quantity = $4, moves = $6, sighting = $7, offer_write = $8, offer = $9, changed_by = $10,
+				counted_at = CASE WHEN $5 > stock_baselines.counted_at THEN $5 ELSE stock_baselines.counted_at END`,
 			j.run.Target, db.Shorten(t.row.Subject), j.in.Policy.QuantityName, t.Base.Known, j.in.Policy.CountedAt,
-			db.JSON{Of: t.Base.Moves}, db.JSON{Of: t.Base.Steady}, write, db.JSON{Of: t.Base.Unconfirmed})
+			db.JSON{Of: t.Base.Moves}, db.JSON{Of: t.Base.Steady}, write, db.JSON{Of: t.Base.Unconfirmed}, t.Base.ChangedBy)
 		if err != nil {
 			return fmt.Errorf("store the baseline of %s: %w", t.row.Subject, err)
 		}

@@ -158,8 +158,7 @@ func (s batchFailure) resolve(p policy, tasks []task, now time.Time) {
 			if s.stale[place] || !s.blamesAnyRow() {
 				t.Tries++
 			}
-			t.Base.Unconfirmed, t.Shop = nil, level
-			p.decide(t, now)
+			p.decideAgain(t, level, now)
 			if t.row.Pending && (t.Tries >= maxTries || s.write.State == outbox.Cancelled) {
 				t.end(run.Unapplied, "it was not applied, and is not sent again in this run; write %d: %s", s.write.ID, s.write.Reason)
 			}

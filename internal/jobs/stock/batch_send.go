@@ -79,12 +79,20 @@ func (j *job) sendBatch(ctx context.Context) (run.Progress, error) {
 		}
 		j.at.Write = receipt.ID
 		for i := range tasks {
-			t := &tasks[i]
-			t.row.Writes = append(t.row.Writes, receipt.ID)
-			t.Base.Unconfirmed = &unconfirmedChange{Write: receipt.ID, From: *t.Shop, To: t.To, Want: t.Want, Move: t.Move}
+			tasks[i].markSent(j.run.ID, receipt.ID)
 		}
 		return j.saveTasks(tx, tasks)
 	}), nil
+}
+
+// markSent records that a write will set the task's quantity, and what it would take to undo that.
+func (t *task) markSent(run, write int64) {
+	sent := sentChange{From: t.Shop.Quantity, To: t.To, Known: *t.Base.Known, ChangedBy: t.Base.ChangedBy}
+	if t.Move != nil {
+		sent.MoveFile = t.Move.File
+	}
+	t.row.Writes, t.row.Undo = append(t.row.Writes, write), shopify.JSON(sent)
+	t.Base.Unconfirmed = &unconfirmedChange{Run: run, Write: write, From: *t.Shop, To: t.To, Want: t.Want, Move: t.Move, Undoes: t.Undoes}
 }
 
 func (j *job) request(tasks []task) provider.Request {

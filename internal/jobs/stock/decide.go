@@ -17,6 +17,8 @@ type task struct {
 	Shop *level   `json:"shop,omitempty"` // as last read; nil if the item is not stocked
 	Base baseline `json:"base"`
 	Move *move    `json:"move,omitempty"`
+	// Undoes is the change that the task reverses, if its run is an undo. Want is then the baseline to go back to.
+	Undoes *sentChange `json:"undoes,omitempty"`
 
 	To    int `json:"to,omitempty"` // the quantity to send
 	Tries int `json:"tries,omitempty"`
@@ -83,8 +85,27 @@ func (p policy) repeatsLastMove(t *task) bool {
 	return last.From == t.Move.From && last.To == t.Move.To && !isNewCount
 }
 
-// decide compares the file, the shop and the baseline, and either ends the row or plans its change. It is called
-// again whenever the shop's quantity turns out to have changed. It does no I/O.
+// decideAgain decides a row whose write did not land, from its level as it is now.
+func (p policy) decideAgain(t *task, inShop *level, now time.Time) {
+	planned := t.Shop.Quantity
+	t.Base.Unconfirmed, t.Shop = nil, inShop
+	if t.Undoes != nil {
+		p.decideUndo(t)
+	} else {
+		p.decide(t, now)
+	}
+	// A delta is meant to land on whatever the shop has by then, and overwrites nothing.
+	if p.wasHeld && p.OnConflict != delta && t.row.Pending && inShop.Quantity != planned {
+		t.endStale(fmt.Sprint(planned))
+	}
+}
+
+// endStale ends a row of a held plan whose quantity in the shop is no longer the one that the plan showed.
+func (t *task) endStale(planned string) {
+	t.end(run.Conflict, "since the plan, it has changed from %s to %d; run it again for a new plan", planned, t.Shop.Quantity)
+}
+
+// decide compares the file, the shop and the baseline, and either ends the row or plans its change. It does no I/O.
 func (p policy) decide(t *task, now time.Time) {
 	b, shop, known := &t.Base, t.Shop.Quantity, *t.Base.Known
 	if b.Steady == nil || b.Steady.Quantity != shop {

@@ -28,6 +28,9 @@ type policy struct {
 	// HasExplicitTime means that the user gave CountedAt. Otherwise it may be the file's modification time, which also
 	// changes when an old count is saved or copied.
 	HasExplicitTime bool `json:"dated,omitempty"`
+
+	// wasHeld means that a person has approved the plan, having seen the quantities that it replaces.
+	wasHeld bool
 }
 
 func newPolicy(request api.StockSync, digest string, now time.Time) (p policy, err error) {

@@ -54,6 +54,7 @@ type input struct {
 	api.SyncOptions
 	Layout layout `json:"layout"`
 	Policy policy `json:"policy"`
+	Yes    bool   `json:"yes,omitempty"` // consent to the plan of an undo
 }
 
 // checkpoint is the stored progress of a stock sync.
@@ -64,6 +65,7 @@ type checkpoint struct {
 	NoBaseline    int       `json:"fresh,omitempty"`     // how many planned changes have no baseline
 	Untracked     int       `json:"untracked,omitempty"` // how many are to items whose stock the shop does not track
 	WritesInDoubt []int64   `json:"doubts,omitempty"`    // earlier runs' writes that this run may resolve
+	WasHeld       bool      `json:"was_held,omitempty"`
 
 	Write        int64 `json:"write,omitempty"`   // the id of the current batch's write, or 0 between batches
 	LastBatchRow int   `json:"through,omitempty"` // the number of the current batch's last row
@@ -131,13 +133,20 @@ func (s *Service) step(ctx context.Context, r *run.Run) (progress run.Progress, 
 	if j.at.Version != version {
 		return progress, fmt.Errorf("another stock sync of %s has gone ahead since this plan was made; run the file again for a new plan", r.Target)
 	}
-	return run.Stages{
+	j.in.Policy.wasHeld = j.at.WasHeld
+	stages := run.Stages{
 		stageRead:     j.readAndMatch,
 		stagePlan:     j.plan,
 		stageRecord:   j.recordBaselines,
 		stageActivate: j.activate,
 		stageApply:    j.apply,
-	}.Step(ctx, j.at.Stage, &j.at)
+	}
+	if r.Undoes != 0 {
+		stages[stageRead], stages[stagePlan] = j.beginUndo, j.planUndo
+	}
+	progress, err = stages.Step(ctx, j.at.Stage, &j.at)
+	j.at.WasHeld = j.at.WasHeld || progress.Hold != ""
+	return progress, err
 }
 
 // apply is the stage that sets the quantities. Its steps alternate between storing a batch's write and recording the result.
