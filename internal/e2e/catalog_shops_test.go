@@ -59,6 +59,17 @@ func TestCatalogPrunesAnImageThatFailed(t *testing.T) {
 	})
 }
 
+func TestCatalogKeepsAVariantsPictureIfItsReplacementFails(t *testing.T) {
+	testenv.Long(t)
+	const head = "Handle,Title,Price,Variant Image\nart,Art,5,"
+	run(t, setup{}, func(r *rig) {
+		r.syncProducts(head + "https://example.com/a.jpg\n").counted(api.Counts{Created: 1})
+		picture := each(r.product("art"), "variants", "media")
+		contains(r, "the reason", r.syncProducts(head+"https://photos.invalid/b.jpg\n").counted(api.Counts{Conflicts: 1}).reasons(), "could not fetch")
+		equal(r, "its picture", each(r.product("art"), "variants", "media"), picture)
+	})
+}
+
 func TestCatalogLeavesAnImageAloneWhileItIsProcessed(t *testing.T) {
 	const head = "Handle,Title,Price,Image Src,Image Alt Text\n"
 	run(t, setup{sim: sim.Options{MediaDelay: time.Hour}}, func(r *rig) {

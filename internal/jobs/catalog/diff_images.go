@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/waybill/waybill/internal/core/api"
@@ -110,6 +111,11 @@ func (d *differ) compareImages() map[string]string {
 		d.want.refuse("with those in the shop it would have %d images, and Shopify allows %d", total, maxImages)
 	}
 	return media
+}
+
+// hasFailedImage reports whether a media id is of an image that Shopify could not fetch, which no variant should be given.
+func (p *product) hasFailedImage(id string) bool {
+	return slices.ContainsFunc(p.Images, func(i image) bool { return i.Failed && i.ID == id })
 }
 
 func (d *differ) dropImage(have image) {

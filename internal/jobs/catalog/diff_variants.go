@@ -24,7 +24,7 @@ func (d *differ) compareVariants(media map[string]string) {
 	paired := map[string]bool{}
 	for i, want := range d.want.Variants {
 		have := pairs[i]
-		if want.Image != "" && (have == nil || have.Image == "" || have.Image != media[want.Image]) {
+		if want.Image != "" && !d.have.hasFailedImage(media[want.Image]) && (have == nil || have.Image == "" || have.Image != media[want.Image]) {
 			d.comparePicture(want, have, media[want.Image])
 		}
 		if have != nil {
