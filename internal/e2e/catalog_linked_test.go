@@ -49,6 +49,8 @@ func TestCatalogAppliesLinkedOptionsAndTheirMetafields(t *testing.T) {
 		equal(r, "variants", each(r.product("tee"), "variants", "title"), "S / Green S / Dark Blue")
 		equal(r, "metafields", r.entryNumbers("tee"), "[fabric,[6,7]] [color-pattern,[1,2]]")
 		r.changesNothing(1, linkedTees, way, pruning)
+		equal(r, "notes on a file in capitals", r.syncProducts(strings.NewReplacer("shopify.fabric", "SHOPIFY.FABRIC", "shopify.color", "Shopify.Color", "linen", "LINEN").Replace(linkedTees), way).
+			counted(api.Counts{Unchanged: 1}).notes(), "")
 
 		// An ERP's file knows nothing of the link, and has the names that people see.
 		const head = "Handle,Option1 Value,Option2 Value,SKU,Price\n"

@@ -130,7 +130,7 @@ func (r *tableReader) readLinks(p *product, row sheet.Row) {
 			p.refuseCell(row.Number, r.Headings[r.Columns[optionLink(i)]],
 				fmt.Errorf("%q is not a product's metafield, such as product.metafields.shopify.color-pattern", english.Clip(cell, 60)))
 		default:
-			p.LinkedTo = append(padded(p.LinkedTo, i), strings.ToLower(m[2]+"."+m[3]))
+			p.LinkedTo = append(padded(p.LinkedTo, i), metafieldInTable(m[2], m[3]).name())
 		}
 	}
 }

@@ -27,6 +27,15 @@ func indexOfMetafield(all []metafield, m metafield) int {
 // isStandard reports whether a metafield is one of those that Shopify defines for the categories of its taxonomy.
 func (m metafield) isStandard() bool { return strings.EqualFold(m.Namespace, "shopify") }
 
+// metafieldInTable returns the metafield that a table names. Shopify's own are all in lower case, however the table has them.
+func metafieldInTable(namespace, key string) metafield {
+	m := metafield{Namespace: namespace, Key: key}
+	if m.isStandard() {
+		return metafieldNamed(strings.ToLower(m.name()))
+	}
+	return m
+}
+
 // resolveMetafields gives each wanted metafield its type, and converts a table's cell to that type's format. A
 // metafield that cannot be applied has its value cleared.
 func (j *job) resolveMetafields(p *product, owner string, want, have []metafield) {

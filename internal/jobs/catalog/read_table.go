@@ -78,7 +78,7 @@ func newTableReader(table sheet.Table, request api.ProductSync) *tableReader {
 	r.vocabulary, r.keyColumn = vocabulary(request)
 	for index, heading := range table.Others() {
 		if m := metafieldHeading.FindStringSubmatch(r.vocabulary.Meaning(heading)); m != nil {
-			r.metafields = append(r.metafields, metafieldColumn{metafield{Namespace: m[2], Key: m[3]}, index, strings.EqualFold(m[1], "variant")})
+			r.metafields = append(r.metafields, metafieldColumn{metafieldInTable(m[2], m[3]), index, strings.EqualFold(m[1], "variant")})
 		} else {
 			r.ignored[index] = heading
 		}
