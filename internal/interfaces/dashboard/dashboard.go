@@ -16,6 +16,7 @@ import (
 	"github.com/waybill/waybill/internal/core/api"
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/usererr"
+	"github.com/waybill/waybill/internal/core/users"
 	"github.com/waybill/waybill/internal/engine"
 	"github.com/waybill/waybill/internal/jobs/run"
 )
@@ -57,29 +58,7 @@ func New(e *engine.Engine, host Host) *Dashboard {
 	d.open("GET /sign-in", d.askToSignIn)
 	d.open("POST /sign-in", d.signIn)
 	d.open("POST /sign-out", d.signOut)
-	for pattern, h := range map[string]handler{
-		"GET /{$}":                        d.overview,
-		"GET /targets/{name}":             d.target,
-		"POST /targets/{name}/pause":      d.actOnce(d.pause),
-		"POST /targets/{name}/resume":     d.actOnce(d.resume),
-		"GET /search":                     d.search,
-		"GET /timeline":                   d.timeline,
-		"GET /writes":                     d.writes,
-		"GET /writes/{id}":                d.write,
-		"GET /writes/{id}/{verb}":         d.offerOnce(d.confirmOne),
-		"POST /writes/{id}/{verb}":        d.actOnce(d.decideOne),
-		"GET /events":                     d.events,
-		"GET /events/{id}":                d.event,
-		"GET /dead-letters":               d.deadLetters,
-		"GET /dead-letters/group":         d.group,
-		"GET /dead-letters/group/{verb}":  d.offerOnce(d.confirmGroup),
-		"POST /dead-letters/group/{verb}": d.actOnce(d.decideGroup),
-		"GET /runs":                       d.runs,
-		"GET /runs/{id}":                  d.run,
-		"GET /audit":                      d.audit,
-	} {
-		d.open(pattern, d.requireSignIn(h))
-	}
+	d.addPages()
 	return d
 }
 
@@ -109,6 +88,14 @@ func serveAsset(w http.ResponseWriter, r *http.Request) {
 type pageRequest struct {
 	*http.Request
 	person string // empty until the person has signed in
+	role   users.Role
+}
+
+// withContext returns the same person's request under another context.
+func (v *pageRequest) withContext(ctx context.Context) *pageRequest {
+	copied := *v
+	copied.Request = v.WithContext(ctx)
+	return &copied
 }
 
 // id returns the id in the path. It returns 0, which no record has, if the id is not a number.

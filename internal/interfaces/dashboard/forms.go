@@ -65,7 +65,7 @@ func (d *Dashboard) actOnce(act handler) handler {
 			return act(v)
 		}
 		// A second click makes the browser drop the first request, which must finish all the same.
-		lasting := &pageRequest{Request: v.WithContext(context.WithoutCancel(v.Context())), person: v.person}
+		lasting := v.withContext(context.WithoutCancel(v.Context()))
 		for {
 			isFirst, err := forms.Claim(lasting.Context(), d.DB, v.formAddress())
 			if err != nil {

@@ -9,6 +9,8 @@ import (
 	"path"
 	"strings"
 	"sync"
+
+	"github.com/waybill/waybill/internal/core/users"
 )
 
 // deadBadgeLimit is where the count beside "Dead letters" stops, since every page pays for it.
@@ -36,16 +38,25 @@ type frame struct {
 	Dead            int
 }
 
-// templates has one set for each page, as each defines its own "content".
-var templates = sync.OnceValue(func() map[string]*template.Template {
-	shared := template.Must(template.New("layout.html").Funcs(formats).ParseFS(files, "templates/shared/*.html"))
+// templatesByRole is parsed for each role when first needed, as a template's functions are fixed once it has run.
+var templatesByRole = func() map[users.Role]func() map[string]*template.Template {
+	byRole := map[users.Role]func() map[string]*template.Template{}
+	for _, role := range users.Roles {
+		byRole[role] = sync.OnceValue(func() map[string]*template.Template { return parseTemplates(role) })
+	}
+	return byRole
+}()
+
+// parseTemplates returns one set for each page, as each defines its own "content".
+func parseTemplates(role users.Role) map[string]*template.Template {
+	shared := template.Must(template.New("layout.html").Funcs(formats).Funcs(permissions(role)).ParseFS(files, "templates/shared/*.html"))
 	names, _ := fs.Glob(files, "templates/*.html")
 	sets := map[string]*template.Template{}
 	for _, name := range names {
 		sets[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
 	}
 	return sets
-})
+}
 
 func (d *Dashboard) render(w http.ResponseWriter, v *pageRequest, p *page) {
 	w.Header().Set("Cache-Control", "no-store")
@@ -62,7 +73,8 @@ func (d *Dashboard) render(w http.ResponseWriter, v *pageRequest, p *page) {
 		f.Dead, _ = d.Reports.CountDeadLettersUpTo(v.Context(), deadBadgeLimit) // the page may be the one that says storage has failed
 	}
 	var html bytes.Buffer
-	if err := templates()[p.template].Execute(&html, f); err != nil {
+	templates := templatesByRole[cmp.Or(v.role, users.Viewer)]()
+	if err := templates[p.template].Execute(&html, f); err != nil {
 		d.Log.Error("could not render a page", "page", p.template, "error", err)
 		http.Error(w, "This page could not be rendered, which is a bug; the log has the cause.", http.StatusInternalServerError)
 		return

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/internal/core/db"
+	"github.com/waybill/waybill/internal/core/users"
 	"github.com/waybill/waybill/internal/lib/english"
 	"github.com/waybill/waybill/internal/lib/loop"
 )
@@ -42,6 +43,7 @@ func (d *Dashboard) requireSignIn(handle handler) handler {
 			return nil, err
 		}
 		if v.person != "" {
+			v.role = users.Operator
 			return handle(v)
 		}
 		var form signInForm

@@ -1,0 +1,32 @@
+package dashboard
+
+import "github.com/waybill/waybill/internal/core/users"
+
+// addPages registers each page and form, with the least role that may use it.
+func (d *Dashboard) addPages() {
+	d.route(users.Viewer, "GET /{$}", d.overview)
+	d.route(users.Viewer, "GET /audit", d.audit)
+
+	d.route(users.Viewer, "GET /targets/{name}", d.target)
+	d.route(users.Operator, "POST /targets/{name}/pause", d.actOnce(d.pause))
+	d.route(users.Operator, "POST /targets/{name}/resume", d.actOnce(d.resume))
+
+	d.route(users.Viewer, "GET /search", d.search)
+	d.route(users.Viewer, "GET /timeline", d.timeline)
+
+	d.route(users.Viewer, "GET /writes", d.writes)
+	d.route(users.Viewer, "GET /writes/{id}", d.write)
+	d.route(users.Operator, "GET /writes/{id}/{verb}", d.offerOnce(d.confirmOne))
+	d.route(users.Operator, "POST /writes/{id}/{verb}", d.actOnce(d.decideOne))
+
+	d.route(users.Viewer, "GET /events", d.events)
+	d.route(users.Viewer, "GET /events/{id}", d.event)
+
+	d.route(users.Viewer, "GET /dead-letters", d.deadLetters)
+	d.route(users.Viewer, "GET /dead-letters/group", d.group)
+	d.route(users.Operator, "GET /dead-letters/group/{verb}", d.offerOnce(d.confirmGroup))
+	d.route(users.Operator, "POST /dead-letters/group/{verb}", d.actOnce(d.decideGroup))
+
+	d.route(users.Viewer, "GET /runs", d.runs)
+	d.route(users.Viewer, "GET /runs/{id}", d.run)
+}
