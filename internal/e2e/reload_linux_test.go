@@ -12,6 +12,7 @@ import (
 )
 
 func TestBinaryEachNodeReloadsOnSIGHUP(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	n := prepareNodes(t, setup{}).start(2)
 	first, second := n.all[0], n.all[1]

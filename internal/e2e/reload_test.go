@@ -63,6 +63,7 @@ func TestAReloadChangesTheMappingAndMendsADeadLetter(t *testing.T) {
 }
 
 func TestABadConfigChangesNothing(t *testing.T) {
+	testenv.Long(t)
 	good := ordersRoute + noReconciling
 	run(t, setup{more: good}, func(r *rig) {
 		r.hear("orders/create", orderBody(1, "paid"))
@@ -73,13 +74,13 @@ func TestABadConfigChangesNothing(t *testing.T) {
 		for more, reason := range map[string]string{
 			changed + "[oops":         "line ",
 			changed + "[alerts]\nx=1": "unknown key alerts.x",
-			changed + route("a", "once", "orders/paid", `path = "/x"`, `transform = "{ref: $order}"`):                  "variable not defined: $order",
-			changed + route("a", "once", "orders/paid", `path = "/x"`, `compare = { path = "/{$parent}", id = "id" }`): "variable not defined: $parent",
-			changed + depotTarget(depotPoll(`id = "$since"`)):                                                          "targets.depot.polls.parcels",
-			changed + "[[targets.erp.replies]]\nwhen = '$state'\nverdict = 'done'":                                     "targets.erp",
-			changed + depotTarget(`renamed_from = "legacy"`):                                                           "needs a restart",
-			changed + depotTarget("client_id = 'a'\nclient_secret = 'c'", `token_url = "https://localhost/t"`, `refresh_token = "b"`):       "WAYBILL_ENCRYPTION_KEY",
-			strings.Replace(changed, "routes.orders", "routes.sales", 1):                                               `add renamed_from = "orders"`,
+			changed + route("a", "once", "orders/paid", `path = "/x"`, `transform = "{ref: $order}"`):                                 "variable not defined: $order",
+			changed + route("a", "once", "orders/paid", `path = "/x"`, `compare = { path = "/{$parent}", id = "id" }`):                "variable not defined: $parent",
+			changed + depotTarget(depotPoll(`id = "$since"`)):                                                                         "targets.depot.polls.parcels",
+			changed + "[[targets.erp.replies]]\nwhen = '$state'\nverdict = 'done'":                                                    "targets.erp",
+			changed + depotTarget(`renamed_from = "legacy"`):                                                                          "needs a restart",
+			changed + depotTarget("client_id = 'a'\nclient_secret = 'c'", `token_url = "https://localhost/t"`, `refresh_token = "b"`): "WAYBILL_ENCRYPTION_KEY",
+			strings.Replace(changed, "routes.orders", "routes.sales", 1):                                                              `add renamed_from = "orders"`,
 		} {
 			r.refusesReload(more, reason)
 		}
@@ -175,7 +176,8 @@ func TestAReloadStartsAndStopsPollsReconciliationsAndAlerts(t *testing.T) {
 	})
 }
 
-func TestAReloadGivesAddedTargetsTheirNewTemplateAndRoutes(t *testing.T) {
+func TestAReloadGivesAddedTargetsTheirNewTemplate(t *testing.T) {
+	testenv.Long(t)
 	template := func(token string) string {
 		return fmt.Sprintf("\n[templates.tenant]\nkind = 'mercemur'\nheaders = { Authorization = 'Bearer %s' }\n", token)
 	}
@@ -203,6 +205,7 @@ func TestAReloadSaysWhatNeedsARestartAndTakesUpTheRest(t *testing.T) {
 }
 
 func TestAReloadThatTheDatabaseInterruptsFinishesByItself(t *testing.T) {
+	testenv.Long(t)
 	run(t, setup{more: ordersRoute}, func(r *rig) {
 		r.execute(`ALTER TABLE reconciliations RENAME TO away`)
 		r.setup.more = strings.Replace(ordersRoute, "{ref:", "{is_new: true, ref:", 1)
@@ -217,5 +220,46 @@ func TestAReloadThatTheDatabaseInterruptsFinishesByItself(t *testing.T) {
 		equal(r, "orders", len(r.applied("POST /api/v1/orders\n")), 2)
 		equal(r, "orders under the new mapping", len(r.applied("is_new")), 1)
 		equal(r, "the changes that are left", r.reload(r.setup.more), "")
+	})
+}
+
+func TestReloadsKeepOneChainOfRotatingTokens(t *testing.T) {
+	testenv.Long(t)
+	run(t, rotating(setup{sim: sim.Options{Latency: time.Second}}), func(r *rig) {
+		var ids []string
+		for i := range 6 {
+			r.sim.ExpireTokens()
+			ids = append(ids, r.createProduct(i))
+			time.Sleep(time.Duration(i) * 500 * time.Millisecond) // Each reload comes at another point of the renewal.
+			r.setup.shop = fmt.Sprintf("timeout = '%ds'", 20+i)   // This is a setting of the renewals too.
+			r.reload("")
+			time.Sleep(time.Minute)
+		}
+		for _, id := range ids {
+			equal(r, "write "+id, r.write(id).State, "done")
+		}
+		equal(r, "products", len(r.applied("productCreate")), len(ids))
+		equal(r, "uses of the config's refresh token", len(r.sent(grantPath, firstRefreshToken)), 1)
+	})
+}
+
+func TestAReconciliationGoesOnThroughAReloadThatRemovesOneOfItsRoutes(t *testing.T) {
+	testenv.Long(t)
+	const everyMinute = "[reconcile.orders]\nevery = '1m'\ngrace = '1s'\n"
+	run(t, setup{sim: sim.Options{Latency: 2 * time.Second}, more: ordersRoute + paymentsRoute + everyMinute}, func(r *rig) {
+		r.settle()
+		merchant := r.owner()
+		merchant.pay(merchant.sell("5.00"))
+		time.Sleep(time.Minute)
+		equal(r, "the run", r.get("/api/v1/runs/1").get("state").Str, "running")
+		r.reload(ordersRoute + everyMinute)
+		time.Sleep(30 * time.Minute)
+		equal(r, "the run", r.get("/api/v1/runs/1").get("state").Str, "done")
+		equal(r, "orders", len(r.applied("POST /api/v1/orders\n")), 1)
+		equal(r, "payments", len(r.applied("/payments")), 0)
+
+		r.reload(ordersRoute + paymentsRoute + everyMinute)
+		time.Sleep(2 * time.Minute)
+		equal(r, "payments, once their route is back", len(r.applied("/payments")), 1)
 	})
 }

@@ -145,6 +145,7 @@ func (e *Engine) applyReload(ctx context.Context, r *reload) error {
 	if e.Node != nil {
 		e.Node.AnnounceConfig()
 	}
+	e.Syncs.Bulk.Wake() // A shop that is back may have bulk jobs.
 	e.Inbox.RemoveOthers(r.routes)
 	if err := e.startSchedules(ctx); err != nil {
 		return err

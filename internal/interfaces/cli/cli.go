@@ -135,7 +135,7 @@ func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 func (a *app) loadConfig() (*config.Config, error) {
 	cfg, err := config.Load(a.configPath)
-	if errors.Is(err, fs.ErrNotExist) {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == a.configPath && errors.Is(err, fs.ErrNotExist) {
 		return nil, usagef("there is no %s; write one with `waybill init`, or name another with --config", a.configPath)
 	}
 	if err != nil {

@@ -55,7 +55,11 @@ func (d Doctor) Examine(ctx context.Context, only string) (api.Diagnosis, error)
 		})
 	}
 	err := group.Wait()
-	return api.Diagnosis{Checks: append([]api.Exam{d.checkDatabase(ctx)}, slices.Concat(checksByTarget...)...)}, err
+	checks := []api.Exam{d.checkDatabase(ctx)}
+	if only == "" {
+		checks = append(checks, checkVariables(d.Config)...)
+	}
+	return api.Diagnosis{Checks: append(checks, slices.Concat(checksByTarget...)...)}, err
 }
 
 func (d Doctor) checkDatabase(ctx context.Context) api.Exam {

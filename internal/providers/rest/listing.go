@@ -30,7 +30,8 @@ const maxEmptyPages = 100
 var (
 	usesPagingVariable = regexp.MustCompile(`\{[^{}]*\$(offset|page|cursor)\b[^{}]*\}`)
 	// startsWithVariable matches braces such as {$parent} or {$parent.id}. It leaves out a filter's operator, such as {$ne:null}.
-	startsWithVariable = regexp.MustCompile(`\{\s*\$[A-Za-z_]\w*\s*([.|\[][^{}:]*)?\}`)
+	startsWithVariable = regexp.MustCompile(`\{\s*\$[A-Za-z_]\w*\s*([.|\[/+][^{}]*)?\}`)
+	usesBareCursor     = regexp.MustCompile(`\{\s*\$cursor\s*\}`)
 	// namesInputField matches braces such as {.id}.
 	namesInputField = regexp.MustCompile(`\{\s*\.[A-Za-z_][\w.]*\s*\}`)
 )
@@ -49,6 +50,9 @@ func CompileListing(settings config.Listing, definitions *jq.Definitions, variab
 	l, c := &Listing{}, &flow.Compiler{Definitions: definitions}
 	if field := namesInputField.FindString(settings.Path); field != "" {
 		return nil, fmt.Errorf("path: a listing reads all records, so there is no event for %s to come from; remove it", field)
+	}
+	if usesBareCursor.MatchString(settings.Path) {
+		return nil, errors.New(`path: $cursor has no value on the first page; give one, as in {$cursor // "0"}, or remove it and set cursor_param`)
 	}
 	// A path with a variable is compiled, so that one which is not set here is refused, and not sent as text.
 	if len(variables) == 0 && !usesPagingVariable.MatchString(settings.Path) && !startsWithVariable.MatchString(settings.Path) {

@@ -113,6 +113,30 @@ var addresses = map[string]string{
 	"https://user@wms.example/v1/s": "", "https://wms.example/v10/s": "", testBase + "/../admin": "", "/../admin": "", "mailto:a@wms.example": "", "": "", "%": "",
 }
 
+func TestAListingsPathMayUseOnlyVariablesThatAreSet(t *testing.T) {
+	for path, want := range map[string]string{
+		"/s/{$parent}":               "variable not defined: $parent; here there are $offset, $page, $cursor",
+		"/s/{$parent.id}":            "variable not defined: $parent",
+		"/s?skip={$ofset}":           "variable not defined: $ofset",
+		"/s?since={$since|.[:10]}":   "variable not defined: $since",
+		"/s?ref={.name}":             "there is no event for {.name}",
+		"/s?after={$cursor}":         "no value on the first page",
+		`/s?after={$cursor//"0"}`:    "GET /s?after=0 ->",
+		"/s?$filter=a&$top=5":        "GET /s?$filter=a&$top=5 ->",
+		"/s?q={ref:{$ne:null}}":      "GET /s?q={ref:{$ne:null}} ->",
+		`/s?q={"ref":{"$gt":"a"}}`:   `GET /s?q={"ref":{"$gt":"a"}} ->`,
+		"/s?fields=items{id,number}": "GET /s?fields=items{id,number} ->",
+	} {
+		got, err := walkThrough(config.Listing{Path: path}, "[]")
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%s: got %q, want %q", path, got, want)
+		}
+	}
+}
+
 func TestAnAddressIsFollowedOnlyUnderItsTarget(t *testing.T) {
 	for address, want := range addresses {
 		if got, err := pathOnTarget(testBase, "/list/all?p=1", address); got != want || (err != nil) != (want == "") {
