@@ -248,10 +248,11 @@ func TestA403FromGraphQLPausesTheShopAndKeepsItsQueue(t *testing.T) {
 
 func TestAListThatRanInPartIsNotResentWithoutForce(t *testing.T) {
 	run(t, setup{}, func(r *rig) {
-		r.answerNext(data(`"companiesDelete":{"waybillResults0":["gid://shopify/Company/1"],"userErrors":[{"code":"RESOURCE_NOT_FOUND","message":"No such company."}]}`))
-		w := r.await(r.enqueue("POST", shopPath, mutation(`companiesDelete(companyIds: ["gid://shopify/Company/1", "gid://shopify/Company/2"]) { userErrors { code message } }`)))
+		r.answerNext(data(`"companyLocationAssignStaffMembers":{"waybillResults0":[{}],"userErrors":[{"code":"RESOURCE_NOT_FOUND","message":"No such staff member."}]}`))
+		w := r.await(r.enqueue("POST", shopPath, mutation(`companyLocationAssignStaffMembers(companyLocationId: "gid://shopify/CompanyLocation/1",
+			staffMemberIds: ["gid://shopify/StaffMember/1", "gid://shopify/StaffMember/2"]) { userErrors { code message } }`)))
 		ended(r, w, "in_doubt", "partial")
-		contains(r, "reason", w.Reason, "ran in part", "No such company.")
+		contains(r, "reason", w.Reason, "ran in part", "No such staff member.")
 		equal(r, "a retry", r.decide(w.ID, "retry", "").status, http.StatusConflict)
 	})
 }

@@ -175,8 +175,9 @@ func TestARefusalAfterAnAmbiguousAttemptMayBeItsEcho(t *testing.T) {
 		r.sim.FailNext("DELETE", sim.LostReply)
 		ended(r, r.await(r.enqueue("DELETE", keyless+"/1", "")), "in_doubt", "unknown refused")
 
-		r.sim.FailNext("productDelete", sim.LostReply)
-		remove := mutation(`productDelete(input: {id: "gid://shopify/Product/1"}) { deletedProductId }`)
+		// An order's absence proves nothing, so its delete has no check.
+		remove := mutation(fmt.Sprintf(`orderDelete(orderId: %q) { deletedId }`, r.owner().sell("5.00")))
+		r.sim.FailNext("orderDelete", sim.LostReply)
 		ended(r, r.await(r.enqueue("POST", shopPath, remove)), "in_doubt", "unknown refused")
 
 		// A keyed API would have replayed a success, so its refusal settles the matter.

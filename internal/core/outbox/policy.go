@@ -13,6 +13,9 @@ import (
 // tenth of its life. It covers the request's journey and the two clocks.
 const maxKeyMargin = 10 * time.Minute
 
+// refusedAfterDoubt starts the reason of a write whose refusal may be the result of its own earlier attempt.
+const refusedAfterDoubt = "an earlier attempt may have taken effect, and then the target answered: "
+
 // policy applies a target's retry settings to its writes. Its methods are the only
 // place that decides whether a write is sent again, and they do no I/O.
 type policy struct{ target.Policy }
@@ -102,10 +105,13 @@ func (p policy) afterSend(w *Write, plan provider.Plan, r result, now time.Time)
 	case plan.Safety == provider.Checked:
 		// The record that the target refuses to duplicate may be our own.
 		p.startChecking(w, plan, now)
+	case plan.Safety == provider.Repeatable && plan.Check != nil && r.RefusedByState:
+		// The check tells whether the target is already as the write asked.
+		p.startChecking(w, plan, now)
 	default:
 		// "Not found" after a delete, or a stale compare after our own set.
 		w.State = InDoubt
-		w.Reason = "an earlier attempt may have taken effect, and then the target answered: " + r.Reason
+		w.Reason = refusedAfterDoubt + r.Reason
 	}
 }
 

@@ -87,6 +87,8 @@ func (p policy) afterCheck(w *Write, plan provider.Plan, r result, now time.Time
 		w.DueAt = now.Add(p.WaitWhileBusy(w.Attempts-1, r.Wait))
 	case r.Verdict != provider.Absent:
 		w.State, w.Reason = InDoubt, "it may have taken effect, and its check failed: "+r.Reason
+	case plan.Safety == provider.Repeatable:
+		w.State, w.Reason = InDoubt, refusedAfterDoubt+r.sends.lastReason+"; "+r.Reason
 	case plan.Unique && (!plan.Watch || !w.refused):
 		w.checking = false
 		p.retry(w, r, now)

@@ -31,6 +31,7 @@ func testPolicy() policy {
 var (
 	keyedPlan      = provider.Plan{Safety: provider.Keyed, UsesKey: true}
 	repeatablePlan = provider.Plan{Safety: provider.Repeatable}
+	confirmedPlan  = provider.Plan{Safety: provider.Repeatable, Check: &provider.Plan{}}
 	oncePlan       = provider.Plan{Safety: provider.Once}
 	checkedPlan    = provider.Plan{Safety: provider.Checked}
 	uniquePlan     = provider.Plan{Safety: provider.Checked, Unique: true}
@@ -177,6 +178,10 @@ func TestAdvanceAfterAnAnswer(t *testing.T) {
 		{name: "a write that ran in part is in doubt", plan: keyedPlan, verdict: provider.Partial, want: progress{state: InDoubt, ambiguous: true}},
 		{name: "a success that looks like a failure is in doubt", plan: repeatablePlan, verdict: provider.Doubtful, want: progress{state: InDoubt, ambiguous: true}},
 		{name: "a refusal after an ambiguous attempt is in doubt", plan: repeatablePlan, before: ambiguous, verdict: provider.Refused, want: mayBeAnEcho},
+		{name: "a repeat that is refused for what it found is checked, if it can be", plan: confirmedPlan, before: ambiguous, verdict: provider.Refused,
+			outcome: provider.Outcome{RefusedByState: true}, want: progress{state: Queued, wait: settle, ambiguous: true, checking: true}},
+		{name: "one that is refused for a permission is not", plan: confirmedPlan, before: ambiguous, verdict: provider.Refused, want: mayBeAnEcho},
+		{name: "nor is a first attempt", plan: confirmedPlan, verdict: provider.Refused, outcome: provider.Outcome{RefusedByState: true}, want: progress{state: Failed}},
 		{name: "it fails if the target would have replayed a success", plan: keyedPlan, before: ambiguous, verdict: provider.Refused, outcome: conclusive,
 			want: progress{state: Failed}},
 		{name: "a target cannot replay under a forgotten key", plan: keyedPlan, before: underAForgottenKey, verdict: provider.Refused, outcome: conclusive, want: mayBeAnEcho},

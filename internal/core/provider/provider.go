@@ -101,7 +101,8 @@ type Plan struct {
 	UsesKey bool `json:"uses_key,omitempty"`
 	// OwnKey is an idempotency key that the request itself carries.
 	OwnKey string `json:"own_key,omitempty"`
-	// Check is a checked write's read. Judge calls its reply Applied or Absent.
+	// Check is a checked write's read. Judge calls its reply Applied or Absent. A repeatable
+	// write may have one too, which is read only when its repeat is refused.
 	Check *Plan `json:"check,omitempty"`
 	// Unique means that the target refuses a second record like this one, so a
 	// write that Check finds absent may be sent again.
@@ -157,6 +158,9 @@ type Outcome struct {
 	// target would have replayed their success. On a check that found no record, it
 	// means that the read succeeded and showed nothing that could be the record.
 	Conclusive bool
+	// RefusedByState means that the target ran the write and refused it for what it found, as with "not found".
+	// A refusal for a missing permission or a malformed request leaves it false.
+	RefusedByState bool
 
 	Wait    time.Duration // as the target asked; zero if it did not say
 	Quota   string        // if set, a throttle covers only this kind of write

@@ -48,7 +48,8 @@ func compileCheck(name string, c Check, definitions *jq.Definitions) (check, err
 }
 
 // chooseCheck gives a mutation the first check that applies: the proof that came with the request, the
-// check in the config, the lookup of a stamp, or the built-in check of a fulfilment.
+// check in the config, the lookup of a stamp, the built-in check of a fulfilment, or the check of a repeatable
+// mutation's goal.
 func (p *Provider) chooseCheck(plan *provider.Plan, changes *rewrite, m mutation, key provider.Key, note *fieldNote) {
 	_, hasRule := p.safety[m.name()]
 	switch c, configured := p.checks[m.name()]; {
@@ -60,6 +61,8 @@ func (p *Provider) chooseCheck(plan *provider.Plan, changes *rewrite, m mutation
 		p.planStamp(plan, changes, m, key, note)
 	case m.name() == "fulfillmentCreate" && !hasRule:
 		note.Safety = planShipment(plan, changes.document, m)
+	case note.Safety == provider.Repeatable && classes[m.name()].goal != nil:
+		classes[m.name()].goal.plan(plan, changes.document, m)
 	}
 }
 

@@ -60,6 +60,7 @@ func (p *Provider) judgeGraphQLBody(plan provider.Plan, outcome *provider.Outcom
 		overall = judgeRead(readGraphQLReply(reply))
 	}
 	outcome.Verdict, outcome.Reason, outcome.Started = overall.verdict, overall.reason, overall.started
+	outcome.RefusedByState = overall.verdict == provider.Refused && len(n.Fields) == 1 && reply.Get("data."+n.Fields[0].Key).IsObject()
 	outcome.Quota, outcome.Wait = overall.quota, max(outcome.Wait, overall.wait)
 	outcome.RequestID = cmp.Or(outcome.RequestID, reply.Get("errors.0.extensions.requestId").Str)
 	readCost(reply, outcome)

@@ -1,6 +1,7 @@
 package shopify
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -21,6 +22,9 @@ type lookup struct {
 	field  string   // the top-level field that leads to the record
 	within []string // the fields between that and a list of candidates, if there is a list
 	note   lookupNote
+
+	record string            // the payload's field for the record, if that is not named after a create
+	known  map[string]string // the JSON of the payload's fields whose values follow from the arguments
 }
 
 // lookupNote is what Judge needs to know of a lookup.
@@ -28,6 +32,8 @@ type lookupNote struct {
 	// Tag or Shipment identifies the record. If both are empty, the stamp's custom id does.
 	Tag      string    `json:"tag,omitempty"`
 	Shipment *shipment `json:"shipment,omitempty"`
+	// Goal is set instead if the lookup confirms a state, and identifies no new record.
+	Goal *goalNote `json:"goal,omitempty"`
 
 	Reply   json.RawMessage `json:"reply"` // the reply to rebuild, with a null in each slot that Slots lists
 	Field   string          `json:"field"` // the mutation's key in the reply's data
@@ -58,13 +64,13 @@ func (l lookup) plan(write *provider.Plan, doc *document, m mutation) provider.S
 		}
 	}
 	for i, child := range m.children {
-		name, value := doc.unusedName(fmt.Sprint("waybill", i)), "null"
+		name, value := doc.unusedName(fmt.Sprint("waybill", i)), cmp.Or(l.known[child.name()], "null")
 		switch {
 		case child.name() == "__typename":
 			value = `"` + typeName(m.name()) + `Payload"`
 		case isErrorList(child):
 			value = "[]"
-		case child.name() == recordOf(m):
+		case child.name() == cmp.Or(l.record, recordOf(m)):
 			field, path := l.selectRecord(n.IDAlias + ": id ..." + name)
 			fields, fragments = append(fields, name+": "+field), append(fragments, child.asFragment(name))
 			n.Slots = append(n.Slots, payloadSlot{Key: child.key(), From: append([]string{name}, path...), IsRecord: true})

@@ -15,6 +15,10 @@ import (
 // judge turns the reply to a lookup into the answer to the check. If the record was found, errors in what
 // the caller selected are passed on, as the lost reply would have had them too.
 func (n lookupNote) judge(reply gjson.Result, outcome *provider.Outcome) {
+	if n.Goal != nil {
+		n.judgeGoal(reply, outcome)
+		return
+	}
 	id, nearMiss := n.identify(reply.Get("data"))
 	switch warning := searchWarning(reply); {
 	case id != "":

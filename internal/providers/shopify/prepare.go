@@ -91,11 +91,11 @@ func (p *Provider) planWrite(plan *provider.Plan, doc *document, mutations []mut
 	changes := doc.rewrite()
 	var n notes
 	for _, m := range mutations {
-		keyed, ownKey, err := p.addKey(changes, m, key)
+		hasKey, ownKey, err := p.addKey(changes, m, key)
 		if err != nil {
 			return err
 		}
-		note := fieldNote{Key: m.key(), Name: m.name(), Safety: p.safetyOf(m, keyed), Divisible: isDivisible(m)}
+		note := fieldNote{Key: m.key(), Name: m.name(), Safety: p.safetyOf(m, hasKey), Divisible: isDivisible(m)}
 		if len(mutations) == 1 { // A check can prove the result of only one mutation.
 			p.chooseCheck(plan, changes, m, key, &note)
 		}
@@ -106,7 +106,7 @@ func (p *Provider) planWrite(plan *provider.Plan, doc *document, mutations []mut
 		n.Fields = append(n.Fields, note)
 
 		plan.Safety = lessSafe(plan.Safety, note.Safety)
-		plan.UsesKey = plan.UsesKey || keyed
+		plan.UsesKey = plan.UsesKey || hasKey
 		plan.Blind = plan.Blind || isBlind(m)
 		plan.OwnKey = cmp.Or(plan.OwnKey, ownKey)
 		plan.Demand.Quota = cmp.Or(plan.Demand.Quota, quotaOf(m))
@@ -123,7 +123,7 @@ func (p *Provider) planWrite(plan *provider.Plan, doc *document, mutations []mut
 
 // addKey gives a mutation an idempotency key if it takes one and has none. It reports whether a key
 // protects the mutation, and returns the key in the caller's own directive, if there is one.
-func (p *Provider) addKey(changes *rewrite, m mutation, key provider.Key) (keyed bool, ownKey string, err error) {
+func (p *Provider) addKey(changes *rewrite, m mutation, key provider.Key) (hasKey bool, ownKey string, err error) {
 	// Shopify does not document the scope of a key, so the derived key includes both the shop and the mutation.
 	derived := uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "waybill:%s:%s:%s:%s", p.domain, m.key(), m.name(), key.Value)).String()
 

@@ -42,7 +42,7 @@ func quotaOf(m mutation) string {
 		return variantQuota.name
 	case "productSet":
 		isNew := func(variant gjson.Result) bool { return !given(variant.Get("id")) }
-		if !isIdentified(m.arguments) || slices.ContainsFunc(m.arguments.Get("input.variants").Array(), isNew) {
+		if !namesItsRecord.holds(m.arguments) || slices.ContainsFunc(m.arguments.Get("input.variants").Array(), isNew) {
 			return variantQuota.name
 		}
 	}

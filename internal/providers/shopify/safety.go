@@ -8,64 +8,54 @@ import (
 	"github.com/waybill/waybill/internal/core/provider"
 )
 
-// repeatable lists the mutations without an idempotency key that have the same effect when run twice, each
-// with the condition that its input must meet. When in doubt, leave a mutation out: it is then sent only
-// once, which is always safe.
-var repeatable = map[string]func(arguments gjson.Result) bool{
-	"collectionDelete":          always,
-	"customerDelete":            always,
-	"customerSet":               isIdentified,
-	"customerUpdate":            without("addresses"),
-	"fileUpdate":                without("originalSource", "previewImageSource"),
-	"inventoryItemUpdate":       always,
-	"metafieldsDelete":          always,
-	"metafieldsSet":             always,
-	"metaobjectDelete":          always,
-	"metaobjectUpdate":          always,
-	"metaobjectUpsert":          always,
-	"orderUpdate":               always,
-	"productDelete":             always,
-	"productSet":                isRepeatableProductSet,
-	"productUpdate":             without("media"),
-	"productVariantsBulkDelete": always,
-	"productVariantsBulkUpdate": without("media", "mediaSrc", "inventoryQuantities", "quantityAdjustments"),
-	"publishablePublish":        always,
-	"publishableUnpublish":      always,
-	"stagedUploadsCreate":       always, // it makes only an address to upload to
-	"tagsAdd":                   always,
-	"tagsRemove":                always,
-	"translationsRegister":      always,
-	"webhookSubscriptionDelete": always,
-	"webhookSubscriptionUpdate": always,
+// class says what may be done with a mutation after an attempt whose outcome is unknown, and why.
+type class struct {
+	safety provider.Safety
+	reason string
+	// conditions are what a repeatable mutation's input must meet. If it fails one, the write is sent only once.
+	conditions []condition
+	// mayRefuseRepeat means that the shop may answer a repeat with an error such as "not found" or "already closed".
+	mayRefuseRepeat bool
+	// goal, if set, is read after such an error, to confirm that the shop is as the mutation asked.
+	goal *goal
 }
 
-func always(gjson.Result) bool { return true }
+func keyed(reason string) class   { return class{safety: provider.Keyed, reason: reason} }
+func checked(reason string) class { return class{safety: provider.Checked, reason: reason} }
+func once(reason string) class    { return class{safety: provider.Once, reason: reason} }
 
-func without(names ...string) func(gjson.Result) bool {
-	return func(arguments gjson.Result) bool { return !hasAny(arguments, names...) }
+// repeatable is the class of a mutation whose repeat changes nothing more, and succeeds.
+func repeatable(reason string, conditions ...condition) class {
+	return class{safety: provider.Repeatable, reason: reason, conditions: conditions}
 }
 
-// isIdentified reports whether a mutation names its record, and so is an upsert and not a call that
-// creates a record every time.
-func isIdentified(arguments gjson.Result) bool {
-	return given(arguments.Get("input.id")) || hasAny(arguments.Get("identifier"), "id", "handle", "customId", "email", "phone")
+// refusable is the class of a mutation whose repeat changes nothing more, but may be refused. The write then ends
+// in doubt, since the refusal may be the result of its own first attempt.
+func refusable(reason string, conditions ...condition) class {
+	return class{safety: provider.Repeatable, reason: reason, conditions: conditions, mayRefuseRepeat: true}
 }
 
-// isRepeatableProductSet reports whether a productSet is safe to repeat. Repeating quantities would undo a
-// sale, and repeating a file's source would add a copy of the file.
-func isRepeatableProductSet(arguments gjson.Result) bool {
-	return isIdentified(arguments) && !hasAny(arguments, "inventoryQuantities", "originalSource")
+// confirmed is the class of a refusable mutation whose goal can be read from the shop.
+func confirmed(g goal, reason string) class {
+	return class{safety: provider.Repeatable, reason: reason, mayRefuseRepeat: true, goal: &g}
+}
+
+// allowsRepeat reports whether a mutation of this class is safe to run twice with these arguments.
+func (c class) allowsRepeat(arguments gjson.Result) bool {
+	fails := func(required condition) bool { return !required.holds(arguments) }
+	return c.safety == provider.Repeatable && !slices.ContainsFunc(c.conditions, fails)
 }
 
 // safetyOf returns a mutation's safety class before any check is attached. The config's rule comes first.
-func (p *Provider) safetyOf(m mutation, keyed bool) provider.Safety {
+// A keyed mutation counts as one only if this request has a key, which an old API version does not take.
+func (p *Provider) safetyOf(m mutation, hasKey bool) provider.Safety {
 	if configured, found := p.safety[m.name()]; found {
 		return configured
 	}
-	if keyed {
+	if hasKey {
 		return provider.Keyed
 	}
-	if harmless := repeatable[m.name()]; harmless != nil && harmless(m.arguments) {
+	if classes[m.name()].allowsRepeat(m.arguments) {
 		return provider.Repeatable
 	}
 	return provider.Once

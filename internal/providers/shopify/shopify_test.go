@@ -86,11 +86,6 @@ func TestEveryMutationIsValidOnceRewritten(t *testing.T) {
 		if _, errs := gqlparser.LoadQueryWithRules(schema, gjson.GetBytes(planner.Probe().Body, "query").Str, nil); errs != nil {
 			t.Errorf("%s: the probe: %v", version, errs)
 		}
-		for name := range repeatable {
-			if schema.Mutation.Fields.ForName(name) == nil {
-				t.Errorf("%s has no mutation %s", version, name)
-			}
-		}
 	}
 }
 

@@ -1,0 +1,140 @@
+package shopify
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// condition is something that a mutation's input must meet for a repeat to be harmless.
+type condition struct {
+	text   string   // how the reference page words it, to follow "only if"
+	inputs []string // the arguments and input fields that it reads, which a test looks for in the schemas
+	holds  func(arguments gjson.Result) bool
+}
+
+func quoteNames(names ...string) string { return "`" + strings.Join(names, "`, `") + "`" }
+
+// everyNamed reports whether each member of that name, at any depth, passes a test.
+func everyNamed(arguments gjson.Result, name string, passes func(gjson.Result) bool) bool {
+	all := true
+	walk(arguments, 0, func(found string, member gjson.Result, _ int) {
+		all = all && (found != name || passes(member))
+	})
+	return all
+}
+
+// without requires that none of the names is given, at any depth.
+func without(names ...string) condition {
+	return condition{
+		text: "it has no " + quoteNames(names...), inputs: names,
+		holds: func(arguments gjson.Result) bool { return !hasAny(arguments, names...) },
+	}
+}
+
+// with requires a value that is neither null nor an empty list, at one of the paths.
+func with(paths ...string) condition {
+	var names []string
+	for _, path := range paths {
+		names = append(names, strings.Split(path, ".")...)
+	}
+	return condition{
+		text: "it has `" + strings.Join(paths, "` or `") + "`", inputs: names,
+		holds: func(arguments gjson.Result) bool {
+			return slices.ContainsFunc(paths, func(path string) bool { return given(arguments.Get(path)) })
+		},
+	}
+}
+
+// off requires that a flag whose default is false is left out, null or false.
+func off(name string) condition {
+	isOff := func(flag gjson.Result) bool { return flag.Type == gjson.Null || flag.Type == gjson.False }
+	return condition{
+		text: quoteNames(name) + " is not true", inputs: []string{name},
+		holds: func(arguments gjson.Result) bool { return everyNamed(arguments, name, isOff) },
+	}
+}
+
+// turnedOff requires that an argument whose default is true is given as false.
+func turnedOff(name string) condition {
+	return condition{
+		text: quoteNames(name) + " is given as false", inputs: []string{name},
+		holds: func(arguments gjson.Result) bool { return arguments.Get(name).Type == gjson.False },
+	}
+}
+
+// eachHasID requires an id on every item of the lists of that name, at any depth.
+func eachHasID(list string) condition {
+	allHaveIDs := func(items gjson.Result) bool {
+		return !slices.ContainsFunc(items.Array(), func(item gjson.Result) bool { return item.Get("id").String() == "" })
+	}
+	return condition{
+		text: "each of its " + quoteNames(list) + " has an `id`", inputs: []string{list},
+		holds: func(arguments gjson.Result) bool { return everyNamed(arguments, list, allHaveIDs) },
+	}
+}
+
+func hasValueAt(arguments gjson.Result, paths ...string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return strings.TrimSpace(arguments.Get(path).String()) != "" })
+}
+
+func namesRecordByID(arguments gjson.Result) bool {
+	return hasValueAt(arguments, "input.id", "identifier.id")
+}
+
+// namesItsRecord requires that a set is an upsert, and not a call that creates a record every time.
+var namesItsRecord = condition{
+	text: "it has an `identifier` or an `id`", inputs: []string{"identifier"},
+	holds: func(arguments gjson.Result) bool {
+		return namesRecordByID(arguments) ||
+			hasValueAt(arguments, "identifier.handle", "identifier.customId.value", "identifier.email", "identifier.phone")
+	},
+}
+
+// keepsItsName requires that an upsert does not change the handle, email or phone by which it finds its record.
+// A repeat would find nothing under the old one, and create a second record.
+func keepsItsName(identifier, input string) condition {
+	return condition{
+		text: "its " + quoteNames(input) + " does not change what " + quoteNames(identifier) + " finds it by", inputs: []string{identifier, input},
+		holds: func(arguments gjson.Result) bool {
+			return !slices.ContainsFunc([]string{"handle", "email", "phone"}, func(name string) bool {
+				before, after := arguments.Get(identifier+"."+name), arguments.Get(input+"."+name)
+				return before.Str != "" && after.Exists() && after.Str != before.Str
+			})
+		},
+	}
+}
+
+// plainHandle matches words with no capital letters, joined by single hyphens.
+var plainHandle = regexp.MustCompile(`^[\p{Ll}\p{Lo}\d_]+(-[\p{Ll}\p{Lo}\d_]+)*$`)
+
+// hasPlainHandle requires that an upsert's handle is one that Shopify stores as it is. "Blue Tee" is stored as
+// "blue-tee", so a repeat might not find the record, and create a second one.
+func hasPlainHandle(identifier string) condition {
+	return condition{
+		text: "a handle in " + quoteNames(identifier) + " is lower-case words joined by hyphens", inputs: []string{identifier},
+		holds: func(arguments gjson.Result) bool {
+			handle := arguments.Get(identifier + ".handle")
+			return handle.Type == gjson.Null || plainHandle.MatchString(handle.Str)
+		},
+	}
+}
+
+// createsAtOnce requires that an upsert which may create its record does not run as a job. The jobs of two attempts
+// could run together, and each find no record.
+var createsAtOnce = condition{
+	text: "it names its record by `id` when `synchronous` is false", inputs: []string{"synchronous"},
+	holds: func(arguments gjson.Result) bool { return !runsAsJob(arguments) || namesRecordByID(arguments) },
+}
+
+func runsAsJob(arguments gjson.Result) bool { return arguments.Get("synchronous").Type == gjson.False }
+
+// noFileFromURL requires that each theme file's contents are in the request.
+var noFileFromURL = condition{
+	text: "no file's `type` is `URL`", inputs: []string{"type"},
+	holds: func(arguments gjson.Result) bool {
+		return everyNamed(arguments, "type", func(kind gjson.Result) bool { return kind.Str != "URL" })
+	},
+}
