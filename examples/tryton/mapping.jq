@@ -3,6 +3,9 @@
 # The id of the Tryton company that sells.
 def company: 1;
 
+# The id of the warehouse whose stock the shop sells. With a wrong id Tryton answers 0 for everything, so try the feed with --dry-run.
+def warehouse: 5;
+
 # Tryton's JSON-RPC. It reports errors as JSON only if the body has exactly these three keys.
 def call($method; $params): {id: 1, method: "model.\($method)", params: ($params + [{company: company}])};
 def search($model; $domain; $fields): call("\($model).search_read"; [$domain, 0, null, [["id", "ASC"]], $fields]);
@@ -140,3 +143,12 @@ def shipped_lines: [shipped_moves | {sku: .["product."].code, quantity}];
 
 def order_names: [shipped_moves["sale."].reference] | unique;
 def order_name: order_names | if length == 1 then .[0] else error("it ships several orders at once: \(join(", "))") end;
+
+# Stock. Tryton works out a product's quantity for the locations that the call's context names.
+
+def search_stock($offset):
+  call("product.product.search_read"; [
+    [["type", "=", "goods"], ["salable", "=", true], ["consumable", "=", false], ["code", "!=", null]],
+    $offset, 500, [["id", "ASC"]], ["code", "quantity"]
+  ])
+  | .params[-1].locations = [warehouse];

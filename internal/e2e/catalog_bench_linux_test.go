@@ -33,8 +33,14 @@ func BenchmarkCatalogSync(b *testing.B) {
 
 func measureSync(b *testing.B, dir, name string, want api.Counts) {
 	b.Helper()
+	measureCommand(b, dir, name, want, "sync", "products", "products.csv", "--target", "shop", "--json")
+}
+
+// measureCommand runs a command that prints a sync's counts as JSON, and reports its time and its peak memory.
+func measureCommand(b *testing.B, dir, name string, want api.Counts, words ...string) {
+	b.Helper()
 	var output strings.Builder
-	command := exec.CommandContext(b.Context(), testenv.Binary(b), "sync", "products", "products.csv", "--target", "shop", "--json")
+	command := exec.CommandContext(b.Context(), testenv.Binary(b), words...)
 	command.Dir, command.Stdout, command.Stderr = dir, &output, os.Stderr
 	began := time.Now()
 	if err := command.Start(); err != nil {

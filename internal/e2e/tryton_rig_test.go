@@ -116,6 +116,7 @@ func (r *trytonRig) installRecipe(shopURL string) {
 		"[targets.shop]\n", fmt.Sprintf("[targets.shop]\ndomain = %q\n", shopDomain),
 		`longest_request = "10m"`, "settle = \"500ms\"\nretry = { base = \"20ms\" }\nlongest_request = \"500ms\"",
 		`every      = "1m"`, slowPoll,
+		`every     = "5m"`, unscheduledFeed,
 	).Replace(readFile(r, filepath.Join(recipe, "waybill.toml")))
 	writeFile(r.T, filepath.Join(r.dir, "waybill.toml"), "listen = \"127.0.0.1:0\"\n"+databaseLine(r.database)+config)
 	writeFile(r.T, filepath.Join(r.dir, "mapping.jq"), readFile(r, filepath.Join(recipe, "mapping.jq")))

@@ -26,6 +26,7 @@ func TestBinaryCarriesOrdersIntoTryton(t *testing.T) {
 		r.cancelTwoOrders()
 		r.logInAgainAndBeRefused()
 		r.shipShortAndThenTheBackorder()
+		r.feedStock()
 	})
 }
 

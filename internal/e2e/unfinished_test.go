@@ -17,6 +17,8 @@ const (
 	// sealedRefreshToken is the only one that the shop takes, and only the database has it.
 	sealedRefreshToken = "shprt_second-refresh-token-7"
 	exactOrder         = `{"ref":"é\u0000","id":18446744073709551615}`
+	// idleFeed fills the table of feeds, and is not due until the next 29 February.
+	idleFeed = "[feeds.stock]\nfolder = \"drop\"\ncron = \"0 0 29 2 *\"\n"
 	// untidyCatalog has a handle and a description that the shop respells.
 	untidyCatalog = "Handle,Title,Body (HTML),Image Src,Price\ncap™,Cap,<p>Wool<br />felt</p>,https://example.com/cap.jpg,0\n"
 )
@@ -24,7 +26,7 @@ const (
 func busySetup() setup {
 	s := rotating(setup{
 		top:  `public_url = "http://` + waybillAddress + `"`,
-		more: orderFlow + productsRoute + `compare = { path = "/api/v1/products", id = ".ref", fields = [".title"] }` + noReconciling + withAlerts,
+		more: orderFlow + productsRoute + `compare = { path = "/api/v1/products", id = ".ref", fields = [".title"] }` + noReconciling + withAlerts + idleFeed,
 		sim:  sim.Options{BulkRate: 0.1, Quirks: sim.Quirks{TidyHTML: true, StripHandleSigns: true}},
 	})
 	s.sim.RefreshToken, s.erpCredentials = sealedRefreshToken, ""

@@ -21,6 +21,7 @@ import (
 	"github.com/waybill/waybill/internal/core/search"
 	"github.com/waybill/waybill/internal/core/target"
 	"github.com/waybill/waybill/internal/core/usererr"
+	"github.com/waybill/waybill/internal/jobs/feed"
 	"github.com/waybill/waybill/internal/jobs/health"
 	"github.com/waybill/waybill/internal/jobs/poll"
 	"github.com/waybill/waybill/internal/jobs/reconcile"
@@ -53,6 +54,7 @@ type Engine struct {
 	Runner     *run.Runner
 	Reconciler *reconcile.Reconciler
 	Poller     *poll.Poller
+	Feeds      *feed.Service
 	Monitor    *health.Monitor
 	Retention  *retention.Service
 	Syncs      Syncs
@@ -208,6 +210,7 @@ func (e *Engine) startSchedules(ctx context.Context) error {
 		return err
 	}
 	e.Reconciler.Start()
+	e.Feeds.Start()
 	e.Monitor.Watch()
 	return nil
 }
@@ -215,6 +218,7 @@ func (e *Engine) startSchedules(ctx context.Context) error {
 // stopSchedules ends what startSchedules began.
 func (e *Engine) stopSchedules() {
 	e.Poller.Stop()
+	e.Feeds.Stop()
 	e.Reconciler.Stop()
 	e.Monitor.StopWatching()
 }

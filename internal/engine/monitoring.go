@@ -16,7 +16,7 @@ func (e *Engine) withAlerts(targets []target.Settings) []target.Settings {
 
 func (e *Engine) wireMonitoring() {
 	e.Monitor = health.New(health.Parts{
-		Meter: e.meter, Reports: e.Reports, Config: e.Config, DB: e.DB, Targets: e.Targets, Outbox: e.Outbox, Inbox: e.Inbox, Reconciler: e.Reconciler, Log: e.Log,
+		Meter: e.meter, Reports: e.Reports, Config: e.Config, DB: e.DB, Targets: e.Targets, Outbox: e.Outbox, Inbox: e.Inbox, Reconciler: e.Reconciler, Feeds: e.Feeds, Log: e.Log,
 	})
 	e.Retention = &retention.Service{
 		Config: e.Config, DB: e.DB, Targets: e.Targets, Outbox: e.Outbox, Inbox: e.Inbox, Runner: e.Runner, Reconciler: e.Reconciler, Monitor: e.Monitor, Log: e.Log,

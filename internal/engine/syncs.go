@@ -7,6 +7,7 @@ import (
 	"github.com/waybill/waybill/internal/core/usererr"
 	"github.com/waybill/waybill/internal/jobs/bulk"
 	"github.com/waybill/waybill/internal/jobs/catalog"
+	"github.com/waybill/waybill/internal/jobs/feed"
 	"github.com/waybill/waybill/internal/jobs/stock"
 	"github.com/waybill/waybill/internal/providers/shopify"
 )
@@ -22,6 +23,7 @@ func (e *Engine) wireSyncs() {
 	e.Syncs.Bulk = bulk.New(bulk.Parts{DB: e.DB, Targets: e.Targets, Outbox: e.Outbox, Runner: e.Runner, Log: e.Log, Shop: e.shop}, e.Dial)
 	e.Syncs.Stock = stock.New(e.Syncs.Bulk)
 	e.Syncs.Catalog = catalog.New(e.Syncs.Bulk)
+	e.Feeds = &feed.Service{Config: e.Config, DB: e.DB, Targets: e.Targets, Runner: e.Runner, Stock: e.Syncs.Stock, Catalog: e.Syncs.Catalog, Log: e.Log}
 }
 
 // shop returns a client for a shop's background work.

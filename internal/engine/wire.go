@@ -10,6 +10,7 @@ import (
 	"github.com/waybill/waybill/internal/core/outbox/report"
 	"github.com/waybill/waybill/internal/core/search"
 	"github.com/waybill/waybill/internal/core/target"
+	"github.com/waybill/waybill/internal/jobs/feed"
 	"github.com/waybill/waybill/internal/jobs/health"
 	"github.com/waybill/waybill/internal/jobs/poll"
 	"github.com/waybill/waybill/internal/jobs/reconcile"
@@ -54,6 +55,9 @@ func (e *Engine) wire(ctx context.Context, targets []target.Settings) (err error
 	e.Poller = &poll.Poller{Config: e.Config, DB: e.DB, Targets: e.Targets, Inbox: e.Inbox, Log: e.Log}
 	e.Runner = run.New(e.DB, e.Targets, e.Outbox, e.Log)
 	e.wireSyncs()
+	if err := feed.Check(e.Config()); err != nil {
+		return err
+	}
 	e.Reconciler, err = reconcile.New(reconcile.Parts{
 		Config: e.Config, DB: e.DB, Targets: e.Targets, Outbox: e.Outbox, Inbox: e.Inbox, Runner: e.Runner, Log: e.Log,
 	})
@@ -68,5 +72,6 @@ func (e *Engine) wakeServices(name string) {
 	e.Syncs.Bulk.Wake()
 	e.Reconciler.Wake(name)
 	e.Poller.Wake(name)
+	e.Feeds.Wake(name)
 	e.Monitor.Wake(name)
 }

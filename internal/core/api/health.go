@@ -26,7 +26,7 @@ type Check struct {
 
 // Alert is a problem that Waybill has announced, and that is not resolved yet.
 type Alert struct {
-	Kind      string    `json:"kind" enum:"credentials,down,dead_letters,queue,reconciliation_overdue,drift,sync,subscription,api_version"`
+	Kind      string    `json:"kind" enum:"credentials,down,dead_letters,queue,reconciliation_overdue,poll_overdue,drift,sync,feed,subscription,api_version"`
 	Target    string    `json:"target"`
 	Title     string    `json:"title"`
 	Detail    string    `json:"detail"`

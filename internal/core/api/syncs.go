@@ -27,6 +27,8 @@ type SyncOptions struct {
 	DryRun    bool              `json:"dry_run,omitempty" doc:"Stop at the plan."`
 	Limit     int               `json:"limit,omitempty" doc:"Apply only the first so many changes."`
 	MaxChange string            `json:"max_change,omitempty" doc:"Hold the run if more rows would change, as in 200 or 10%."`
+	Guards
+	Feed *FeedFile `json:"feed,omitempty" hidden:"true"` // set only by a feed
 }
 
 // ProductSync starts a catalog sync.
@@ -89,14 +91,16 @@ type Counts struct {
 // Sync is the progress of a sync or a bulk run.
 type Sync struct {
 	Counts
-	Stage     string   `json:"stage"`
-	DryRun    bool     `json:"dry_run"`
-	Planned   int      `json:"planned" doc:"Rows that the plan changes."`
-	Sent      int      `json:"sent" doc:"Those of them whose writes have ended."`
-	Pending   int      `json:"pending" doc:"Those of them that have no last result yet."`
-	Deletions int      `json:"deletions"`
-	Notes     []string `json:"notes,omitempty" doc:"What concerns the whole file."`
-	FileID    string   `json:"file_id,omitempty" doc:"The result of a bulk query."`
+	Stage      string   `json:"stage"`
+	DryRun     bool     `json:"dry_run"`
+	Planned    int      `json:"planned" doc:"Rows that the plan changes."`
+	Sent       int      `json:"sent" doc:"Those of them whose writes have ended."`
+	Pending    int      `json:"pending" doc:"Those of them that have no last result yet."`
+	Deletions  int      `json:"deletions"`
+	Notes      []string `json:"notes,omitempty" doc:"What concerns the whole file."`
+	Guards     []Trip   `json:"guards,omitempty" doc:"The guards that the plan tripped."`
+	OutdatedBy string   `json:"outdated_by,omitempty" doc:"For a held run, a run that has gone ahead since, so that this plan can no longer be applied."`
+	FileID     string   `json:"file_id,omitempty" doc:"The result of a bulk query."`
 }
 
 // Row is the plan or the result for one product, quantity or bulk line.

@@ -39,6 +39,7 @@ type Config struct {
 	PublicURL     string                `toml:"public_url"`
 	Routes        map[string]*Route     `toml:"routes"`
 	Reconcile     map[string]*Reconcile `toml:"reconcile"`
+	Feeds         map[string]*Feed      `toml:"feeds"`
 	// SharedRoutes are the routes whose from is a pattern. Routes has a copy of each for every shop that
 	// matches.
 	SharedRoutes    map[string]*Route `toml:"-"`

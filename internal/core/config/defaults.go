@@ -36,6 +36,7 @@ func (c *Config) fillDefaults() {
 		route.fillDefaults(c.Targets[route.From].IsRESTSource())
 	}
 	c.fillReconcile()
+	c.fillFeeds()
 	c.fillRetentionAndAlerts()
 }
 

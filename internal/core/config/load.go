@@ -50,6 +50,9 @@ func Load(path string) (*Config, error) {
 	for _, file := range []*string{&config.Database, &config.TLS.Cert, &config.TLS.Key, &config.WebhookTLS.Cert, &config.WebhookTLS.Key} {
 		resolvePath(file)
 	}
+	for _, feed := range config.Feeds {
+		resolvePath(&feed.Folder)
+	}
 	for _, routes := range []map[string]*Route{config.Routes, config.SharedRoutes} {
 		for _, route := range routes {
 			for _, document := range route.documents() {

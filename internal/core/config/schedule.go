@@ -37,11 +37,11 @@ func (s Schedule) Next(after time.Time) time.Time {
 	return times.Next(after)
 }
 
-// Describe returns the schedule as a short phrase, such as "every 5m0s" or "0 2 * * * Europe/Berlin".
+// Describe returns the schedule as a short phrase, such as "every 5m" or "0 2 * * * Europe/Berlin".
 func (s Schedule) Describe() string {
 	switch {
 	case s.Every.Duration > 0:
-		return "every " + s.Every.String()
+		return "every " + strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(s.Every.String())
 	case s.Cron != "":
 		return s.Cron + " " + cmp.Or(s.Zone, "UTC")
 	}

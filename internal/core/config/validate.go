@@ -67,6 +67,7 @@ func (c *Config) validate() error {
 	c.validateRenames(&p)
 	c.validateRoutes(&p)
 	c.validateReconcile(&p)
+	c.validateFeeds(&p)
 	c.validateRetentionAndAlerts(&p)
 	c.validateTokens(&p)
 	return errors.Join(p...)

@@ -15,6 +15,7 @@ func (a *app) sync() *cobra.Command {
 
 // syncFlags is the flags that both syncs have.
 type syncFlags struct {
+	guards bool
 	pairs  []string
 	report reportFiles
 }
@@ -30,6 +31,7 @@ func (f *syncFlags) add(command *cobra.Command, options *api.SyncOptions) {
 	flags.StringVar(&options.Encoding, "encoding", "", "of a file that is not Unicode, such as windows-1252")
 	flags.StringVar(&options.Decimal, "decimal", "", "point or comma, to settle numbers such as 1,234")
 	flags.StringVar(&options.Sheet, "sheet", "", "which sheet of a workbook to read")
+	f.addGuards(command, &options.Guards)
 	offer(command, "decimal", "point", "comma")
 	f.report.addFlags(command)
 }
@@ -41,6 +43,9 @@ func addTarget(command *cobra.Command, target *string) {
 
 // complete uploads the file, and fills in what the options take from it and from the flags.
 func (f *syncFlags) complete(ctx context.Context, c *client, path string, options *api.SyncOptions) (err error) {
+	if f.guards {
+		options.Guards = options.WithDefaults()
+	}
 	options.Map = map[string]string{}
 	for _, pair := range f.pairs {
 		// The last = divides, since a heading of the file's own may have one.

@@ -72,6 +72,7 @@ func (c *client) printRows(ctx context.Context, r api.Run) error {
 	if r.UndoneBy != "" {
 		fmt.Printf("Note: run %s has undone it.\n", r.UndoneBy)
 	}
+	printTrips(r)
 	printOutcome(r)
 	return nil
 }

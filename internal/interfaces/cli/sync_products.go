@@ -31,6 +31,7 @@ func (a *app) syncProducts() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&request.IDColumn, "id-column", "", "the `heading` of the source's own key for each product")
 	flags.StringVar(&request.IDMetafield, "id-metafield", "", "where the shop keeps that key, as `namespace.key` (default waybill.source_id)")
+	flags.StringVar(&request.MaxPriceChange, "max-price-change", "", "hold the run if a price would move by more than this `share`, as in 50%, or go to 0")
 	flags.BoolVar(&request.Prune, "prune", false, "delete the variants, images, metafields and collection memberships that the file's products do not list")
 	flags.BoolVarP(&request.Yes, "yes", "y", false, "consent to those deletions without being asked")
 	flags.BoolVar(&request.Rewrite, "rewrite", false, "send again the values that the shop has ignored before")

@@ -54,6 +54,7 @@ func (a *app) syncStock() *cobra.Command {
 	flags.StringVar(&request.OnConflict, "on-conflict", "skip",
 		"where shop and source have both changed: skip, delta (for a feed that leaves out the shop's sales) or overwrite (for a sole authority)")
 	flags.StringVar(&request.SourceLag, "source-lag", "", "the source counts each sale within this `time`, so the file settles a conflict once the shop has been still that long")
+	flags.StringVar(&request.MaxZeroed, "max-zeroed", "", "hold the run if more `quantities` would go to 0, as in 50, or 25% of those in stock")
 	flags.BoolVar(&request.Activate, "activate", false, "stock an item at a location that does not have it")
 	flags.BoolVar(&request.SharedSKUs, "shared-skus", false, "where several variants have a row's SKU, give each of them the quantity")
 	flags.StringVar(&asOf, "as-of", "", "the `time` of the count, such as '2026-12-01 14:30'; by default, when the file was saved")

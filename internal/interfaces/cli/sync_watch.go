@@ -20,13 +20,14 @@ import (
 // syncResult is what --json prints of a run of rows.
 type syncResult struct {
 	api.Counts
-	RunID    string   `json:"run_id"`
-	FileName string   `json:"file_name,omitempty"`
-	Undoes   string   `json:"undoes,omitempty"`
-	State    string   `json:"state"`
-	Reason   string   `json:"reason,omitempty"`
-	DryRun   bool     `json:"dry_run,omitempty"`
-	Notes    []string `json:"notes,omitempty"`
+	RunID    string     `json:"run_id"`
+	FileName string     `json:"file_name,omitempty"`
+	Undoes   string     `json:"undoes,omitempty"`
+	State    string     `json:"state"`
+	Reason   string     `json:"reason,omitempty"`
+	DryRun   bool       `json:"dry_run,omitempty"`
+	Notes    []string   `json:"notes,omitempty"`
+	Guards   []api.Trip `json:"guards,omitempty"`
 }
 
 // runRows starts a sync or bulk run, and follows it to its end.
@@ -50,7 +51,7 @@ func (a *app) followRows(ctx context.Context, c *client, r api.Run, files report
 	err = files.save(ctx, c, r.ID)
 	result := syncResult{
 		Counts: r.Sync.Counts, RunID: r.ID, FileName: r.FileName, Undoes: r.Undoes,
-		State: r.State, Reason: r.Reason, DryRun: r.Sync.DryRun, Notes: r.Sync.Notes,
+		State: r.State, Reason: r.Reason, DryRun: r.Sync.DryRun, Notes: r.Sync.Notes, Guards: r.Sync.Guards,
 	}
 	var listErr error
 	printErr := a.print(result, func() { listErr = c.printRows(ctx, r) })

@@ -48,6 +48,7 @@ func (s *server) registerAPI() {
 	s.registerAdoptions(routes)
 	s.registerFiles(routes)
 	s.registerSyncs(routes)
+	s.registerFeeds(routes)
 	s.registerRuns(routes)
 	s.registerHealth(routes)
 	s.registerBackup(routes)

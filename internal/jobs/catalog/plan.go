@@ -156,7 +156,7 @@ func (j *job) review(ctx context.Context) (run.Progress, error) {
 		j.note("the collection %q is new to the shop", english.Clip(name, 200))
 	}
 	j.Enter(stagePrepare)
-	progress, err := j.Runner.ReviewPlan(ctx, j.run, j.SyncOptions, j.Yes)
-	progress.Finished = progress.Finished || j.Planned == 0
+	progress, err := j.Runner.ReviewGuardedPlan(ctx, j.run, &j.Position, j.SyncOptions, j.Yes, j.guardPrices)
+	progress.Finished = progress.Finished || j.Planned == 0 && progress.Hold == ""
 	return progress, err
 }

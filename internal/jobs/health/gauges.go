@@ -14,6 +14,7 @@ import (
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/outbox/report"
 	"github.com/waybill/waybill/internal/core/target"
+	"github.com/waybill/waybill/internal/jobs/feed"
 	"github.com/waybill/waybill/internal/jobs/reconcile"
 	"github.com/waybill/waybill/internal/jobs/run"
 )
@@ -35,6 +36,7 @@ var (
 	overdueGauge   = gauge("reconciliation_overdue", "1 if a reconciliation has missed its schedule.", "name")
 	checkedGauge   = gauge("reconciliation_checked_timestamp_seconds", "All changes up to this time have been compared.", "name")
 	findingsGauge  = gauge("reconciliation_findings", "The findings of the latest run.", "name", "status")
+	feedGauge      = gauge("feed_problem", "1 if a feed is held, failing, silent or stale.", "name")
 	runGauge       = gauge("run_failed", "1 if the latest sync or bulk run of a name failed.", "kind", "name")
 )
 
@@ -52,7 +54,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	if g.Config().Alerts.URL != "" {
 		s.targets = append(s.targets, AlertTarget)
 	}
-	if err := errors.Join(s.lanes(ctx, g.Targets), s.writes(), s.events(), s.reconciliations(ctx, g.Reconciler), s.runs()); err != nil {
+	if err := errors.Join(s.lanes(ctx, g.Targets), s.writes(), s.events(), s.reconciliations(ctx, g.Reconciler), s.runs(), s.feeds(ctx, g.Feeds)); err != nil {
 		out <- prometheus.NewInvalidMetric(healthGauge, err)
 	}
 }
@@ -138,6 +140,14 @@ func (s scrape) reconciliations(ctx context.Context, reconciler *reconcile.Recon
 		s.set(checkedGauge, float64(r.CheckedTo.Unix()), r.Target, r.Name)
 		s.set(findingsGauge, float64(r.Findings.Repaired), r.Target, r.Name, string(reconcile.Repaired))
 		s.set(findingsGauge, float64(r.Findings.Open), r.Target, r.Name, string(reconcile.Open))
+	}
+	return err
+}
+
+func (s scrape) feeds(ctx context.Context, feeds *feed.Service) error {
+	statuses, err := feeds.Statuses(ctx)
+	for _, f := range statuses {
+		s.set(feedGauge, oneIf(f.Problem != ""), f.Target, f.Name)
 	}
 	return err
 }

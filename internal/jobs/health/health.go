@@ -16,6 +16,7 @@ import (
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/outbox/report"
 	"github.com/waybill/waybill/internal/core/target"
+	"github.com/waybill/waybill/internal/jobs/feed"
 	"github.com/waybill/waybill/internal/jobs/reconcile"
 	"github.com/waybill/waybill/internal/lib/loop"
 )
@@ -33,6 +34,7 @@ type Parts struct {
 	Reports    *report.Reports
 	Inbox      *inbox.Inbox
 	Reconciler *reconcile.Reconciler
+	Feeds      *feed.Service
 	Log        *slog.Logger
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/waybill/waybill/internal/core/inbox"
 	"github.com/waybill/waybill/internal/core/outbox/report"
 	"github.com/waybill/waybill/internal/core/target"
+	"github.com/waybill/waybill/internal/jobs/feed"
 	"github.com/waybill/waybill/internal/jobs/poll"
 	"github.com/waybill/waybill/internal/jobs/reconcile"
 	"github.com/waybill/waybill/internal/jobs/run"
@@ -28,6 +29,7 @@ const (
 	kindPoll         = "poll_overdue"
 	kindDrift        = "drift"
 	kindSync         = "sync"
+	kindFeed         = "feed"
 	kindSubscription = "subscription"
 	kindVersion      = "api_version"
 )
@@ -46,6 +48,7 @@ type problemFinder struct {
 	now             time.Time
 	alerts          map[alertKey]alert
 	reconciliations []reconcile.Report
+	feedStatuses    []feed.Status
 	found           []problem
 }
 
@@ -55,8 +58,12 @@ func (m *Monitor) findProblems(ctx context.Context, alerts map[alertKey]alert) (
 	if err != nil {
 		return nil, fmt.Errorf("read the state of the reconciliations: %w", err)
 	}
+	s.feedStatuses, err = m.Feeds.Statuses(ctx)
+	if err != nil {
+		return nil, err
+	}
 	// Causes come before their symptoms.
-	for _, find := range []func() error{s.refusedCredentials, s.outages, s.deadLetters, s.queues, s.unrouted, s.stalledFlows, s.overdueOrDrifting, s.polls, s.syncs, s.subscriptions, s.versions} {
+	for _, find := range []func() error{s.refusedCredentials, s.outages, s.deadLetters, s.queues, s.unrouted, s.stalledFlows, s.overdueOrDrifting, s.polls, s.feeds, s.syncs, s.subscriptions, s.versions} {
 		if err := find(); err != nil {
 			return nil, err
 		}
@@ -75,13 +82,17 @@ func (s *problemFinder) add(t problem) {
 // would explain it.
 func (s *problemFinder) addSymptom(t problem) {
 	_, known := s.alerts[t.alertKey]
-	explained := slices.ContainsFunc([]alertKey{{kindCredentials, t.target, ""}, {kindDown, t.target, ""}}, func(c alertKey) bool {
+	if known || !s.isOut(t.target) {
+		s.add(t)
+	}
+}
+
+// isOut reports whether a target is known to be down, or to refuse its credentials.
+func (s *problemFinder) isOut(target string) bool {
+	return slices.ContainsFunc([]alertKey{{kindCredentials, target, ""}, {kindDown, target, ""}}, func(c alertKey) bool {
 		_, alerted := s.alerts[c]
 		return alerted || slices.ContainsFunc(s.found, func(other problem) bool { return other.alertKey == c })
 	})
-	if known || !explained {
-		s.add(t)
-	}
 }
 
 func (s *problemFinder) refusedCredentials() error {
@@ -230,7 +241,7 @@ func eachLatestRun(r db.Reader, visit func(run.Series, *run.Run) error) error {
 func (s *problemFinder) syncs() error { return eachLatestRun(s.Reader, s.sync) }
 
 func (s *problemFinder) sync(series run.Series, latest *run.Run) error {
-	if latest == nil {
+	if latest == nil || latest.IsFeeds() { // A feed has an alert of its own.
 		return nil
 	}
 	report := func(subject, outcome, detail string) {

@@ -4,9 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"regexp"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/waybill/waybill/internal/core/api"
@@ -29,6 +26,9 @@ type Position struct {
 	Sent    int      `json:"sent,omitempty"`   // how many planned rows have had their first writes end
 	// ResultFile is the id of the file that the run has made, if it makes one.
 	ResultFile int64 `json:"result,omitempty"`
+	// File and Trips are set when a sync's plan is reviewed.
+	File  fileLength `json:"file_length,omitzero"`
+	Trips []api.Trip `json:"trips,omitempty"`
 }
 
 // Enter moves to the start of a stage.
@@ -67,17 +67,15 @@ func (r *Run) Decode(input, checkpoint any) error {
 	return nil
 }
 
-var changeLimit = regexp.MustCompile(`^(\d{1,9}|\d{1,3}(\.\d+)?%)?$`)
-
 // CheckOptions refuses options that no sync could follow.
 func CheckOptions(options api.SyncOptions) error {
-	if !changeLimit.MatchString(options.MaxChange) {
+	if !Limit(options.MaxChange).isValid() {
 		return usererr.New(usererr.ErrInvalid, "write the most that may change as a number of rows or as a share, such as 200 or 10%%")
 	}
 	if options.Limit < 0 {
 		return usererr.New(usererr.ErrInvalid, "the limit is how many changes to apply; it cannot be negative")
 	}
-	return nil
+	return checkGuards(options.Guards)
 }
 
 // ReviewPlan decides what follows a finished plan. A dry run finishes, a plan that needs consent is held, and any
@@ -87,15 +85,10 @@ func (r *Runner) ReviewPlan(ctx context.Context, run *Run, options api.SyncOptio
 	if err != nil {
 		return progress, err
 	}
-	number, isShare := strings.CutSuffix(options.MaxChange, "%")
-	most, _ := strconv.ParseFloat(number, 64)
-	if isShare {
-		most *= float64(tally.Rows) / 100
-	}
 	switch {
 	case options.DryRun:
 		progress.Finished = true
-	case options.MaxChange != "" && float64(max(tally.Pending, tally.Deletions)) > most:
+	case Limit(options.MaxChange).IsExceeded(max(tally.Pending, tally.Deletions), tally.Rows):
 		progress.Hold = fmt.Sprintf("the plan changes %d of %d rows and has %d deletions, which is over the limit of %s", tally.Pending, tally.Rows, tally.Deletions, options.MaxChange)
 	case tally.Deletions > 0 && !mayDelete:
 		progress.Hold = "the plan has deletions, which need consent"
@@ -106,16 +99,25 @@ func (r *Runner) ReviewPlan(ctx context.Context, run *Run, options api.SyncOptio
 // CheckPlanCurrent returns an error if another run of the series has gone ahead since this run's plan was made.
 // Applying the plan would then put older values over newer ones.
 func (r *Runner) CheckPlanCurrent(ctx context.Context, run *Run, plannedAt time.Time) error {
+	newer, err := r.OutdatedBy(ctx, run, plannedAt)
+	if newer != 0 {
+		return fmt.Errorf("run %d has come after this plan was made; run the file again for a new plan", newer)
+	}
+	return err
+}
+
+// OutdatedBy returns the id of the first run of the series that has gone ahead since a run's plan was made, or 0.
+func (r *Runner) OutdatedBy(ctx context.Context, run *Run, plannedAt time.Time) (int64, error) {
 	others, err := db.All(r.db.Read(ctx).Query(selectRuns+`
 		WHERE kind = $1 AND name = $2 AND target = $4 AND (id > $3 OR ended_at > $5) AND `+outdatesPlans+` ORDER BY id`,
 		run.Kind, run.Name, run.ID, run.Target, plannedAt), (*Run).columns)
 	if err != nil {
-		return fmt.Errorf("look for runs newer than the plan: %w", err)
+		return 0, fmt.Errorf("look for runs newer than the plan: %w", err)
 	}
 	for _, other := range others {
 		if !other.isDryRun() {
-			return fmt.Errorf("run %d has come after this plan was made; run the file again for a new plan", other.ID)
+			return other.ID, nil
 		}
 	}
-	return nil
+	return 0, nil
 }

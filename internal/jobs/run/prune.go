@@ -69,7 +69,7 @@ func (s Series) prunableRuns(r db.Reader, cutoff time.Time, keep string) ([]int6
 	}
 	return db.Column[int64](r.Query(`
 		SELECT id FROM runs WHERE kind = $1 AND name = $2 AND target = $3 AND ended_at > 0 AND ended_at < $4
-		AND id <> $5 AND (state <> 'held' OR id < $5) AND NOT (`+keep+`) ORDER BY id`, s.Kind, s.Name, s.Target, cutoff, newest.ID))
+		AND id <> $5 AND (state <> 'held' OR id < $5) AND NOT (`+keep+`) AND NOT `+neededByFeed+` ORDER BY id`, s.Kind, s.Name, s.Target, cutoff, newest.ID))
 }
 
 // remove deletes a run and its data, in many transactions. The first marks the run expired, so that nobody can

@@ -31,6 +31,14 @@ func (r *Runner) Summary(ctx context.Context, run *Run) (*api.Sync, error) {
 		},
 		Stage: at.Stage, DryRun: options.DryRun, Planned: at.Planned, Sent: max(at.Sent, at.Planned-tally.Pending), Pending: tally.Pending, Deletions: tally.Deletions, Notes: at.Notes,
 	}
+	summary.Guards = at.Trips
+	if err == nil && run.State == Held {
+		var newer int64
+		newer, err = r.OutdatedBy(ctx, run, run.EndedAt)
+		if newer != 0 {
+			summary.OutdatedBy = fmt.Sprint(newer)
+		}
+	}
 	if at.ResultFile != 0 {
 		summary.FileID = fmt.Sprint(at.ResultFile)
 	}

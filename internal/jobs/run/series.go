@@ -42,10 +42,11 @@ func (s Series) Latest(r db.Reader, wanted func(*Run) bool) (*Run, error) {
 	return s.latestWhere(r, "TRUE", wanted)
 }
 
-func (s Series) latestWhere(r db.Reader, condition string, wanted func(*Run) bool) (*Run, error) {
+// latestWhere is Latest among the runs that meet an SQL condition, whose arguments start at $5.
+func (s Series) latestWhere(r db.Reader, condition string, wanted func(*Run) bool, args ...any) (*Run, error) {
 	for run := (&Run{ID: math.MaxInt64}); ; {
 		err := r.Query(selectRuns+`WHERE kind = $1 AND name = $2 AND id < $3 AND target = $4 AND `+condition+` ORDER BY id DESC LIMIT 1`,
-			s.Kind, s.Name, run.ID, s.Target).Scan(run.columns()...)
+			append([]any{s.Kind, s.Name, run.ID, s.Target}, args...)...).Scan(run.columns()...)
 		if errors.Is(err, db.ErrNoRows) {
 			return nil, nil
 		}

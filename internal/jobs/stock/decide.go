@@ -113,7 +113,7 @@ func (p policy) decide(t *task, now time.Time) {
 	}
 	// If the shop's quantity was steady for SourceLag before the count, the count includes every sale, and any
 	// remaining difference comes from the source.
-	caughtUp := p.SourceLag > 0 && !b.Steady.Since.Add(p.SourceLag).After(p.CountedAt)
+	caughtUp := p.SourceLag > 0 && !b.Steady.Since.Add(p.SourceLag).After(p.CountedAt) && !p.mayBeFrozen(t.Shop)
 
 	switch {
 	case t.Want == shop:

@@ -127,7 +127,7 @@ func (j *job) review(ctx context.Context) (run.Progress, error) {
 		j.at.Notes = append(j.at.Notes, fmt.Sprintf("The shop does not track the stock of %d of the changed items, and sells them whatever the quantity.", j.at.Untracked))
 	}
 	j.at.Enter(stageRecord)
-	progress, err := j.Runner.ReviewPlan(ctx, j.run, j.in.SyncOptions, false)
+	progress, err := j.Runner.ReviewGuardedPlan(ctx, j.run, &j.at.Position, j.in.SyncOptions, false, j.guardZeroed)
 	if err != nil {
 		return progress, err
 	}

@@ -28,6 +28,8 @@ type policy struct {
 	// HasExplicitTime means that the user gave CountedAt. Otherwise it may be the file's modification time, which also
 	// changes when an old count is saved or copied.
 	HasExplicitTime bool `json:"dated,omitempty"`
+	// UnchangedSince is when a feed first had these counts, if that is before CountedAt.
+	UnchangedSince time.Time `json:"unchanged_since,omitzero"`
 
 	// wasHeld means that a person has approved the plan, having seen the quantities that it replaces.
 	wasHeld bool
@@ -42,6 +44,9 @@ func newPolicy(request api.StockSync, digest string, now time.Time) (p policy, e
 	if p.CountedAt.After(now.Add(clockSkew)) {
 		return p, usererr.New(usererr.ErrInvalid, "the count is dated %s, and it is now %s; give the time that it was taken with --as-of", formatTime(p.CountedAt), formatTime(now))
 	}
+	if feed := request.Feed; feed != nil && feed.ChangedAt.Before(p.CountedAt) {
+		p.UnchangedSince = feed.ChangedAt
+	}
 	if request.SourceLag == "" {
 		return p, nil
 	}
@@ -53,6 +58,13 @@ func newPolicy(request api.StockSync, digest string, now time.Time) (p policy, e
 		return p, usererr.New(usererr.ErrInvalid, "--source-lag is for a source that counts the shop's sales, and --on-conflict %s for one that does not; give one of them", p.OnConflict)
 	}
 	return p, nil
+}
+
+// mayBeFrozen reports whether a feed's counts have not changed since before the shop's level did. A source that had
+// counted that sale would have changed them, so this one may be stuck, and its newer time proves nothing.
+func (p policy) mayBeFrozen(shop *level) bool {
+	updatedAt, err := time.Parse(time.RFC3339, shop.UpdatedAt)
+	return !p.UnchangedSince.IsZero() && (err != nil || updatedAt.After(p.UnchangedSince))
 }
 
 func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -159,8 +159,8 @@ func (w *Walk) Next(ctx context.Context, targets *target.Registry, read target.R
 	return page, failure
 }
 
-// each calls visit for every page that is left. That includes a page which fails the checks of a list's end, so that its records need not wait.
-func (w *Walk) each(ctx context.Context, targets *target.Registry, read target.Read, visit func(Page) error) error {
+// Each calls visit for every page that is left. That includes a page which fails the checks of a list's end, so that its records need not wait.
+func (w *Walk) Each(ctx context.Context, targets *target.Registry, read target.Read, visit func(Page) error) error {
 	for emptyPages := 0; emptyPages < maxEmptyPages; {
 		itemsBefore := w.Progress.Items
 		page, failure := w.Next(ctx, targets, read)

@@ -59,7 +59,7 @@ func (s *Source) Poll(ctx context.Context, name string, since time.Time, store f
 		"$since":       gjson.AppendJSONString(nil, since.UTC().Format(time.RFC3339)),
 		"$since_local": gjson.AppendJSONString(nil, earliestWallClock(since, p.records.zone)),
 	})
-	err := walk.each(ctx, s.targets, target.Read{Target: s.name, Priority: lane.Low, WaitsIfPaused: true}, func(page Page) error {
+	err := walk.Each(ctx, s.targets, target.Read{Target: s.name, Priority: lane.Low, WaitsIfPaused: true}, func(page Page) error {
 		if date, err := http.ParseTime(page.Header.Get("Date")); err == nil && date.Before(listed.BeganAt) {
 			listed.BeganAt = date
 		}

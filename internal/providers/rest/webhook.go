@@ -174,7 +174,7 @@ func (s *Source) Follow(ctx context.Context, pointer source.Event, store func([]
 		walk := w.pointed.Walk(w.baseURL, nil)
 		walk.Path = path
 		isEmpty := true
-		err := walk.each(ctx, s.targets, target.Read{Target: s.name, WaitsIfPaused: true}, func(page Page) error {
+		err := walk.Each(ctx, s.targets, target.Read{Target: s.name, WaitsIfPaused: true}, func(page Page) error {
 			isEmpty = isEmpty && len(page.Items) == 0
 			return store(w.records.events(pointer.Topic, page.Items, time.Now()))
 		})

@@ -1,0 +1,48 @@
+package stock
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/waybill/waybill/internal/core/api"
+	"github.com/waybill/waybill/internal/jobs/run"
+	"github.com/waybill/waybill/internal/lib/english"
+)
+
+// guardZeroed trips if the plan takes more quantities to 0, or below, than max_zeroed allows. A share is of the file's
+// quantities that the shop has in stock, since most of a large catalog may be at 0 already.
+func (j *job) guardZeroed(ctx context.Context) (api.Trip, error) {
+	trip, limit := api.Trip{Guard: "max_zeroed"}, run.Limit(j.in.MaxZeroed)
+	if !limit.IsOn() {
+		return trip, nil
+	}
+	err := j.eachInStock(ctx, true, func(t task) {
+		if t.To <= 0 {
+			t.row.AddToTrip(&trip, t.row.Changes[0])
+		}
+	})
+	if err != nil || limit.IsShare() && trip.Count <= run.FewChanges {
+		return trip, err
+	}
+	inStock := 0
+	err = j.eachInStock(ctx, false, func(t task) {
+		if t.row.Result != run.Conflict { // A conflict cannot go to 0, so counting it would hide the share of those that can.
+			inStock++
+		}
+	})
+	if limit.IsExceeded(trip.Count, inStock) {
+		trip.Reason = fmt.Sprintf("%s of the %s quantities in stock would go to 0, which is over the limit of %s", english.Number(trip.Count), english.Number(inStock), limit)
+	}
+	return trip, err
+}
+
+// eachInStock visits the tasks of the plan, or only its pending ones, whose quantity in the shop is above 0.
+func (j *job) eachInStock(ctx context.Context, onlyPending bool, visit func(task)) error {
+	return j.Runner.EachRow(ctx, j.run.ID, onlyPending, func(row *run.Row) error {
+		tasks, err := tasksOf([]run.Row{*row})
+		if len(tasks) > 0 && tasks[0].Shop != nil && tasks[0].Shop.Quantity > 0 {
+			visit(tasks[0])
+		}
+		return err
+	})
+}
