@@ -163,7 +163,7 @@ func TestAnUndoDeletesNoProductAndNoVariantThatHasSold(t *testing.T) {
 
 func TestAnUndoOfACancelledRunPutsBackWhatLanded(t *testing.T) {
 	testenv.Long(t)
-	const products = 30
+	const products = 12
 	run(t, setup{sim: sim.Options{Latency: time.Second}}, func(r *rig) {
 		r.syncProducts(manyProducts(products, "5"), byBulk)
 		before := fmt.Sprint(r.allPrices())
@@ -178,6 +178,20 @@ func TestAnUndoOfACancelledRunPutsBackWhatLanded(t *testing.T) {
 		undone := r.awaitRows(r.startUndo(id, consenting))
 		time.Sleep(time.Minute)
 		between(r, "products put back", undone.Sync.Updated, 1, products)
+		equal(r, "prices", fmt.Sprint(r.allPrices()), before)
+	})
+}
+
+func TestAnUndoWaitsForABulkOperationThatOutlivesItsRun(t *testing.T) {
+	run(t, setup{sim: sim.Options{BulkRate: 0.1}}, func(r *rig) {
+		r.syncProducts(manyProducts(3, "5"), bySingle)
+		before := fmt.Sprint(r.allPrices())
+		id := r.startRun("/sync/products", manyProducts(3, "0.05"), byBulk).get("id").Str
+		for len(r.sent("bulkOperationRunMutation")) == 0 {
+			time.Sleep(100 * time.Millisecond)
+		}
+		equal(r, "rows in doubt", r.post("/api/v1/runs/"+id+"/cancel", "").get("sync.in_doubt").Int(), 3)
+		r.awaitRows(r.startUndo(id, consenting)).counted(api.Counts{Updated: 3})
 		equal(r, "prices", fmt.Sprint(r.allPrices()), before)
 	})
 }

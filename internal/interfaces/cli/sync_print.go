@@ -80,7 +80,7 @@ func (c *client) printRows(ctx context.Context, r api.Run) error {
 // sourceOf says what a run's rows come from, or returns "" if that is not known.
 func sourceOf(r api.Run) string {
 	if r.Undoes != "" {
-		return fmt.Sprintf("undoing run %s (%s)", r.Undoes, r.FileName)
+		return fmt.Sprintf("%s (undo of run %s)", r.FileName, r.Undoes)
 	}
 	return r.FileName
 }

@@ -33,6 +33,9 @@ func (s *Service) Undo(ctx context.Context, origin string, sync *run.Run, reques
 
 // beginUndo is the first stage of an undo. It takes from the undone run what must be read of each product.
 func (j *job) beginUndo(ctx context.Context) (run.Progress, error) {
+	if err := j.Runner.AwaitUndoneWrites(ctx, j.run); err != nil {
+		return run.Progress{}, err
+	}
 	sync, err := j.Runner.Get(ctx, j.run.Undoes)
 	if err != nil {
 		return run.Progress{}, err

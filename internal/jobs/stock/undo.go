@@ -39,6 +39,9 @@ func (s *Service) Undo(ctx context.Context, origin string, sync *run.Run, reques
 
 // beginUndo is the first stage of an undo.
 func (j *job) beginUndo(ctx context.Context) (run.Progress, error) {
+	if err := j.Runner.AwaitUndoneWrites(ctx, j.run); err != nil {
+		return run.Progress{}, err
+	}
 	done, err := j.Runner.Tally(ctx, j.run.Undoes)
 	if done.Results[run.Created] > 0 {
 		j.at.Notes = append(j.at.Notes, fmt.Sprintf("The items that run %d stocked at a location stay stocked there.", j.run.Undoes))

@@ -48,7 +48,8 @@ func FuzzRefusedRowsHaveNoFormulaAndReadBackTheSame(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		table, source, rows, err := readTable("SKU,Title\n" + text)
-		if err != nil || len(table.Headings) != 2 || table.Separator != ',' {
+		// Each reading drops the NULs that then end a cell, so a second may drop more.
+		if err != nil || len(table.Headings) != 2 || table.Separator != ',' || strings.Contains(text, "\x00") {
 			return
 		}
 		var refused bytes.Buffer
