@@ -37,6 +37,7 @@ type order struct {
 	company             *company
 	lines               []*lineItem
 	shipping            []*shippingLine
+	originalTotal       cents
 	fees                cents
 	unallocatedDiscount cents // one that no line has, as an app that imports orders may give
 	agreements          []node
@@ -165,6 +166,8 @@ func (o *order) currentDiscounts() cents {
 	return o.discounts() - sumOf(o.Refunds, (*refund).discount) - sumOf(o.removedShipping(), (*shippingLine).discount)
 }
 
+func (o *order) OriginalTotalPriceSet() moneyBag { return o.bag(o.originalTotal) }
+
 func (o *order) TotalPriceSet() moneyBag { return o.bag(o.total()) }
 
 func (o *order) CurrentTotalPriceSet() moneyBag { return o.bag(o.currentTotal()) }
@@ -218,6 +221,7 @@ func (s *shop) addOrder(o *order) {
 	for _, t := range o.Transactions {
 		s.assignID("OrderTransaction", t)
 	}
+	o.originalTotal = o.total()
 	s.recordOrderAgreement(o)
 	if o.DisplayFinancialStatus == "" {
 		o.DisplayFinancialStatus = o.statusByTransactions()

@@ -8,6 +8,9 @@ import (
 // shopZone is the shop's own time zone, which REST bodies use where GraphQL uses UTC.
 var shopZone = time.FixedZone("EST", -5*60*60)
 
+// IanaTimezone names a place that keeps shopZone all year.
+func (s *shop) IanaTimezone() string { return "America/Panama" }
+
 // restRecord is a record that has a REST body. Its webhooks have the same body, unless it is a webhookRecord.
 type restRecord interface {
 	node

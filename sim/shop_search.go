@@ -11,6 +11,7 @@ import (
 // searchFields is what a type can be searched by, besides id, created_at and updated_at.
 type searchFields[T any] struct {
 	text         textFields[T]
+	times        map[string]func(T) time.Time
 	updatedByDay bool // whether updated_at compares only the UTC day
 	current      bool // whether searches are spared the lag
 }
@@ -39,6 +40,8 @@ var orderSearch = searchFields[*order]{text: textFields[*order]{
 	"sku":               (*order).skus,
 	"source_identifier": func(o *order) []string { return []string{text(o.SourceIdentifier)} },
 	"tag":               func(o *order) []string { return o.Tags },
+}, times: map[string]func(*order) time.Time{
+	"processed_at": func(o *order) time.Time { return o.ProcessedAt },
 }}
 
 var productSearch = searchFields[*product]{text: textFields[*product]{
@@ -109,25 +112,28 @@ func (c catalog[T]) compile(term searchTerm, asOf time.Time) (func(T) bool, *sea
 	var (
 		value span
 		valid bool
-		read  func(*record) int64
+		read  func(T) int64
 	)
-	switch term.field {
-	case "id":
-		value, valid = parseID(term.value)
-		read = (*record).rank
-	case "created_at":
+	switch timeOf := c.fields.times[term.field]; {
+	case timeOf != nil:
 		value, valid = parseTime(term.value, false)
-		read = func(r *record) int64 { return r.CreatedAt.UnixMicro() }
-	case "updated_at":
+		read = func(row T) int64 { return timeOf(row).UnixMicro() }
+	case term.field == "id":
+		value, valid = parseID(term.value)
+		read = func(row T) int64 { return row.base().rank() }
+	case term.field == "created_at":
+		value, valid = parseTime(term.value, false)
+		read = func(row T) int64 { return row.base().CreatedAt.UnixMicro() }
+	case term.field == "updated_at":
 		value, valid = parseTime(term.value, c.fields.updatedByDay)
-		read = func(r *record) int64 { return r.updatedAsOf(asOf).UnixMicro() }
+		read = func(row T) int64 { return row.base().updatedAsOf(asOf).UnixMicro() }
 	default:
 		return c.fields.text.compile(term)
 	}
 	if !valid {
 		return nil, &searchWarning{term.field, "Invalid value for this search field.", "invalid_value"}
 	}
-	return func(row T) bool { return value.admits(read(row.base()), term.comparator) }, nil
+	return func(row T) bool { return value.admits(read(row), term.comparator) }, nil
 }
 
 func (fields textFields[T]) compile(term searchTerm) (func(T) bool, *searchWarning) {

@@ -1,6 +1,9 @@
 package sim
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // The financial statuses that the shop moves orders between.
 const (
@@ -38,6 +41,8 @@ type orderTransaction struct {
 }
 
 func (t *orderTransaction) AmountSet() moneyBag { return t.Order.bag(t.amount) }
+
+func (t *orderTransaction) ProcessedAt() time.Time { return t.CreatedAt }
 
 func (t *orderTransaction) Test() bool { return t.Order.Test }
 

@@ -121,6 +121,13 @@ def agreed_total($order):
     else error("the sale's total in Tryton is \($tryton.total) \($tryton.currency), but Shopify's is \($shopify.total) \($shopify.currency)")
     end;
 
+def search_confirmed_sales($first_day; $last_day; $offset):
+  call("sale.sale.search_read"; [
+    [["company", "=", company], ["state", "in", ["confirmed", "processing", "done"]], ["sale_date", ">=", $first_day], ["sale_date", "<=", $last_day]],
+    $offset, 500, [["id", "ASC"]],
+    ["reference", "description", "total_amount", "currency.code"]
+  ]);
+
 def read_state($sale): search("sale.sale"; [["id", "=", $sale]]; ["number", "state"]);
 def press($button; $sale): call("sale.sale.\($button)"; [[$sale]]);
 

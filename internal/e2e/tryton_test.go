@@ -24,6 +24,7 @@ func TestBinaryCarriesOrdersIntoTryton(t *testing.T) {
 		r.mendAnUnknownSKU()
 		r.mendTwoCustomersAndAWrongTotal()
 		r.cancelTwoOrders()
+		r.checkTheBooks()
 		r.logInAgainAndBeRefused()
 		r.shipShortAndThenTheBackorder()
 		r.feedStock()

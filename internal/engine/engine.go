@@ -21,6 +21,7 @@ import (
 	"github.com/waybill/waybill/internal/core/search"
 	"github.com/waybill/waybill/internal/core/target"
 	"github.com/waybill/waybill/internal/core/usererr"
+	"github.com/waybill/waybill/internal/jobs/books"
 	"github.com/waybill/waybill/internal/jobs/feed"
 	"github.com/waybill/waybill/internal/jobs/health"
 	"github.com/waybill/waybill/internal/jobs/poll"
@@ -53,6 +54,7 @@ type Engine struct {
 	Inbox      *inbox.Inbox
 	Runner     *run.Runner
 	Reconciler *reconcile.Reconciler
+	Books      *books.Service
 	Poller     *poll.Poller
 	Feeds      *feed.Service
 	Monitor    *health.Monitor
@@ -211,6 +213,7 @@ func (e *Engine) startSchedules(ctx context.Context) error {
 	}
 	e.Reconciler.Start()
 	e.Feeds.Start()
+	e.Books.Start()
 	e.Monitor.Watch()
 	return nil
 }
@@ -220,6 +223,7 @@ func (e *Engine) stopSchedules() {
 	e.Poller.Stop()
 	e.Feeds.Stop()
 	e.Reconciler.Stop()
+	e.Books.Stop()
 	e.Monitor.StopWatching()
 }
 

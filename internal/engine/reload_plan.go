@@ -13,6 +13,7 @@ import (
 	"github.com/waybill/waybill/internal/core/oauth"
 	"github.com/waybill/waybill/internal/core/target"
 	"github.com/waybill/waybill/internal/core/usererr"
+	"github.com/waybill/waybill/internal/jobs/books"
 	"github.com/waybill/waybill/internal/jobs/feed"
 	"github.com/waybill/waybill/internal/jobs/health"
 	"github.com/waybill/waybill/internal/jobs/reconcile"
@@ -24,6 +25,7 @@ var checks = []func(*config.Config) error{
 	func(cfg *config.Config) error { return inbox.Check(cfg, providers{}) },
 	reconcile.Check,
 	feed.Check,
+	books.Check,
 }
 
 // Check returns a ConfigError for the mistakes in a config that show only when its expressions and documents are compiled.

@@ -10,6 +10,7 @@ import (
 	"github.com/waybill/waybill/internal/core/outbox/report"
 	"github.com/waybill/waybill/internal/core/search"
 	"github.com/waybill/waybill/internal/core/target"
+	"github.com/waybill/waybill/internal/jobs/books"
 	"github.com/waybill/waybill/internal/jobs/feed"
 	"github.com/waybill/waybill/internal/jobs/health"
 	"github.com/waybill/waybill/internal/jobs/poll"
@@ -58,6 +59,9 @@ func (e *Engine) wire(ctx context.Context, targets []target.Settings) (err error
 	if err := feed.Check(e.Config()); err != nil {
 		return err
 	}
+	if e.Books, err = books.New(e.Syncs.Bulk, e.Inbox, e.Config); err != nil {
+		return err
+	}
 	e.Reconciler, err = reconcile.New(reconcile.Parts{
 		Config: e.Config, DB: e.DB, Targets: e.Targets, Outbox: e.Outbox, Inbox: e.Inbox, Runner: e.Runner, Log: e.Log,
 	})
@@ -71,6 +75,7 @@ func (e *Engine) wakeServices(name string) {
 	e.Runner.Wake()
 	e.Syncs.Bulk.Wake()
 	e.Reconciler.Wake(name)
+	e.Books.Wake()
 	e.Poller.Wake(name)
 	e.Feeds.Wake(name)
 	e.Monitor.Wake(name)

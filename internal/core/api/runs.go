@@ -19,6 +19,7 @@ type Run struct {
 
 	Reconciliation *Reconciliation `json:"reconciliation,omitempty" doc:"For that kind of run."`
 	Sync           *Sync           `json:"sync,omitempty" doc:"For a sync or a bulk run."`
+	Books          *Books          `json:"books,omitempty" doc:"For a check of the books."`
 }
 
 // ReconcileOptions is the options for starting a reconciliation.

@@ -45,6 +45,8 @@ type Config struct {
 	SharedRoutes    map[string]*Route `toml:"-"`
 	sharedReconcile map[string]*Reconcile
 
+	Books map[string]*Books `toml:"books"`
+
 	Alerts       Alerts   `toml:"alerts"`
 	MetricsToken string   `toml:"metrics_token"`
 	Retention    Duration `toml:"retention"`

@@ -37,6 +37,7 @@ func (c *Config) fillDefaults() {
 	}
 	c.fillReconcile()
 	c.fillFeeds()
+	c.fillBooks()
 	c.fillRetentionAndAlerts()
 }
 

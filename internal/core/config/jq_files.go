@@ -22,6 +22,9 @@ func (c *Config) readJQFiles(folder string) (all []byte, err error) {
 		all = append(all, text...)
 		c.written["jq_files"][name] = string(text)
 	}
+	for _, books := range c.Books {
+		books.Definitions = c.definitions
+	}
 	for _, target := range c.Targets {
 		target.Definitions = c.definitions
 	}

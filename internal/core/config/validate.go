@@ -68,6 +68,7 @@ func (c *Config) validate() error {
 	c.validateRoutes(&p)
 	c.validateReconcile(&p)
 	c.validateFeeds(&p)
+	c.validateBooks(&p)
 	c.validateRetentionAndAlerts(&p)
 	c.validateTokens(&p)
 	return errors.Join(p...)

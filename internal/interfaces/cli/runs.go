@@ -30,6 +30,8 @@ func (a *app) showRun() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
+			case report.Books != nil:
+				return a.showBooks(ctx, c, report.Run, files.results)
 			case report.Sync == nil && files != reportFiles{}:
 				return usagef("run %s is a reconciliation, which has findings and no rows; save them with --json", report.ID)
 			case report.Sync == nil:
@@ -62,6 +64,9 @@ func (a *app) resumeRun() *cobra.Command {
 			role, follow := engine.Routing, a.followReconciliation
 			if r.Sync != nil {
 				role, follow = engine.Comparing, func(ctx context.Context, c *client, r api.Run) error { return a.followRows(ctx, c, r, files) }
+			}
+			if r.Books != nil {
+				role, follow = engine.Comparing, func(ctx context.Context, c *client, r api.Run) error { return a.followBooks(ctx, c, r, files.results) }
 			}
 			return a.connected(role, func(ctx context.Context, c *client, _ []string) (err error) {
 				if r.State != string(run.Running) {
@@ -123,6 +128,9 @@ func (a *app) listRuns() *cobra.Command {
 func summarise(r api.Run) string {
 	if r.Sync != nil {
 		return summariseRows(r)
+	}
+	if r.Books != nil {
+		return summariseBooks(r)
 	}
 	c := r.Reconciliation
 	if r.Reason != "" || c == nil {

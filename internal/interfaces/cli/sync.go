@@ -46,18 +46,26 @@ func (f *syncFlags) complete(ctx context.Context, c *client, path string, option
 	if f.guards {
 		options.Guards = options.WithDefaults()
 	}
-	options.Map = map[string]string{}
-	for _, pair := range f.pairs {
-		// The last = divides, since a heading of the file's own may have one.
-		at := strings.LastIndex(pair, "=")
-		if at < 1 {
-			return usagef("--map %s: write the file's heading, =, and the column that it stands for, as in 'Item no=SKU'", pair)
-		}
-		options.Map[strings.TrimSpace(pair[:at])] = strings.TrimSpace(pair[at+1:])
+	if options.Map, err = parseHeadingMap(f.pairs); err != nil {
+		return err
 	}
 	if err := f.report.check(path); err != nil {
 		return err
 	}
 	options.FileID, err = c.upload(ctx, path)
 	return err
+}
+
+// parseHeadingMap reads the values of --map.
+func parseHeadingMap(pairs []string) (map[string]string, error) {
+	columns := map[string]string{}
+	for _, pair := range pairs {
+		// The last = divides, since a heading of the file's own may have one.
+		at := strings.LastIndex(pair, "=")
+		if at < 1 {
+			return nil, usagef("--map %s: write the file's heading, =, and the column that it stands for, as in 'Item no=SKU'", pair)
+		}
+		columns[strings.TrimSpace(pair[:at])] = strings.TrimSpace(pair[at+1:])
+	}
+	return columns, nil
 }

@@ -71,6 +71,9 @@ func (d *Dashboard) run(v *pageRequest) (*page, error) {
 		view.Findings = paginate(v, findings, pageSize, func(f *reconcile.Finding) int64 { return f.ID })
 		return p, err
 	}
+	if view.Job.Sync == nil {
+		return p, nil
+	}
 	rows, err := d.Runner.Rows(ctx, r.ID, run.RowFilter{Result: run.Result(v.FormValue("result"))}, int(v.number(cursor)), pageSize+1)
 	view.Rows = paginate(v, rows, pageSize, func(row *run.Row) int64 { return int64(row.Number) })
 	view.Tabs = resultTabs(v, view.Job.Sync.Counts)

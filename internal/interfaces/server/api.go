@@ -50,6 +50,7 @@ func (s *server) registerAPI() {
 	s.registerSyncs(routes)
 	s.registerFeeds(routes)
 	s.registerRuns(routes)
+	s.registerBooks(routes)
 	s.registerHealth(routes)
 	s.registerBackup(routes)
 	s.api.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {

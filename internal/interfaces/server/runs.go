@@ -9,6 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/waybill/waybill/internal/core/api"
+	"github.com/waybill/waybill/internal/jobs/books"
 	"github.com/waybill/waybill/internal/jobs/reconcile"
 	"github.com/waybill/waybill/internal/jobs/run"
 )
@@ -85,6 +86,10 @@ func (s *server) viewRun(ctx context.Context, r *run.Run) (view api.Run, err err
 	view = api.Run{
 		ID: formatID(r.ID), Kind: r.Kind, Name: r.Name, Target: r.Target, Origin: r.Origin, FileName: r.FileName, Undoes: formatReference(r.Undoes),
 		State: string(r.State), Reason: r.Reason, CreatedAt: r.CreatedAt, EndedAt: r.EndedAt,
+	}
+	if r.Kind == books.RunKind {
+		view.Books, err = books.Summary(r)
+		return view, err
 	}
 	if r.Kind != reconcile.RunKind {
 		undo, undoErr := run.UndoneBy(s.DB.Read(ctx), r.ID)

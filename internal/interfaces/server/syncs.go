@@ -10,6 +10,7 @@ import (
 
 	"github.com/waybill/waybill/internal/core/api"
 	"github.com/waybill/waybill/internal/core/outbox"
+	"github.com/waybill/waybill/internal/jobs/books"
 	"github.com/waybill/waybill/internal/jobs/reconcile"
 	"github.com/waybill/waybill/internal/jobs/run"
 	"github.com/waybill/waybill/internal/lib/sheet"
@@ -89,8 +90,12 @@ func (s *server) report(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.Runner.Get(r.Context(), id); err != nil {
+	reported, err := s.Runner.Get(r.Context(), id)
+	if err != nil {
 		return err
+	}
+	if reported.Kind == books.RunKind {
+		return s.booksReport(r.Context(), w, reported, false)
 	}
 	asAttachment(w, "text/csv; charset=utf-8", fmt.Sprintf("run-%d.csv", id))
 	if err := s.Runner.WriteReport(r.Context(), id, w); err != nil {

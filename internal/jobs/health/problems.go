@@ -12,6 +12,7 @@ import (
 	"github.com/waybill/waybill/internal/core/inbox"
 	"github.com/waybill/waybill/internal/core/outbox/report"
 	"github.com/waybill/waybill/internal/core/target"
+	"github.com/waybill/waybill/internal/jobs/books"
 	"github.com/waybill/waybill/internal/jobs/feed"
 	"github.com/waybill/waybill/internal/jobs/poll"
 	"github.com/waybill/waybill/internal/jobs/reconcile"
@@ -63,7 +64,7 @@ func (m *Monitor) findProblems(ctx context.Context, alerts map[alertKey]alert) (
 		return nil, err
 	}
 	// Causes come before their symptoms.
-	for _, find := range []func() error{s.refusedCredentials, s.outages, s.deadLetters, s.queues, s.unrouted, s.stalledFlows, s.overdueOrDrifting, s.polls, s.feeds, s.syncs, s.subscriptions, s.versions} {
+	for _, find := range []func() error{s.refusedCredentials, s.outages, s.deadLetters, s.queues, s.unrouted, s.stalledFlows, s.overdueOrDrifting, s.polls, s.feeds, s.syncs, s.books, s.subscriptions, s.versions} {
 		if err := find(); err != nil {
 			return nil, err
 		}
@@ -241,7 +242,7 @@ func eachLatestRun(r db.Reader, visit func(run.Series, *run.Run) error) error {
 func (s *problemFinder) syncs() error { return eachLatestRun(s.Reader, s.sync) }
 
 func (s *problemFinder) sync(series run.Series, latest *run.Run) error {
-	if latest == nil || latest.IsFeeds() { // A feed has an alert of its own.
+	if latest == nil || latest.IsFeeds() || series.Kind == books.RunKind { // Feeds and books have alerts of their own.
 		return nil
 	}
 	report := func(subject, outcome, detail string) {

@@ -47,18 +47,11 @@ func (s Spill[T]) Fill(ctx context.Context, produce func(put func(key string, it
 // FillAfter is like Fill, but leaves the first kept items in place. It returns how many items the spill then
 // holds.
 func (s Spill[T]) FillAfter(ctx context.Context, kept int, produce func(put func(key string, item T) error) error) (int, error) {
-	type entry struct{ key, item string }
-	var waiting []entry
+	var waiting db.Rows
 	stored := kept
 	flush := func() error {
 		err := s.db.Write(ctx, func(tx *db.Tx) error {
-			for i, e := range waiting {
-				err := tx.Exec(`INSERT INTO shelves (run_id, shelf, number, key, item) VALUES ($1, $2, $3, $4, $5)`, s.run, s.name, stored+i+1, e.key, e.item)
-				if err != nil {
-					return err
-				}
-			}
-			return nil
+			return tx.ExecEach(`INSERT INTO shelves (run_id, shelf, number, key, item) VALUES ($1, $2, $3, $4, $5)`, waiting)
 		})
 		if err != nil {
 			return fmt.Errorf("store the run's working data %q: %w", s.name, err)
@@ -75,7 +68,7 @@ func (s Spill[T]) FillAfter(ctx context.Context, kept int, produce func(put func
 		if err != nil {
 			return fmt.Errorf("encode the run's working data %q: %w", s.name, err)
 		}
-		waiting = append(waiting, entry{spillKey(key), string(encoded)})
+		waiting = append(waiting, []any{s.run, s.name, stored + len(waiting) + 1, spillKey(key), string(encoded)})
 		if len(waiting) < spillBatchSize {
 			return nil
 		}
@@ -131,13 +124,15 @@ func (s Spill[T]) Groups(ctx context.Context, after, limit int) ([]Group[T], err
 	if err != nil {
 		return nil, fmt.Errorf("list the run's working data %q: %w", s.name, err)
 	}
-	for i := range groups {
-		groups[i].Items, err = s.Get(ctx, groups[i].Key)
-		if err != nil {
-			return nil, err
-		}
+	keys := make([]string, len(groups))
+	for i, group := range groups {
+		keys[i] = group.Key
 	}
-	return groups, nil
+	items, err := s.GetEach(ctx, keys)
+	for i := range groups {
+		groups[i].Items = items[groups[i].Key]
+	}
+	return groups, err
 }
 
 // Each visits every group, in order.

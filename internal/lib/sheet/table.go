@@ -140,7 +140,7 @@ func (t *Table) learnLayout(rows iter.Seq2[Row, error], vocabulary Vocabulary) e
 			}
 		}
 	}
-	if t.Rows == 0 {
+	if t.Rows == 0 && !vocabulary.MayBeEmpty {
 		return Errorf("it has headings on line %d, and no rows", t.Line)
 	}
 	// A spreadsheet saves with semicolons where the comma is the decimal mark.

@@ -28,6 +28,8 @@ type Vocabulary struct {
 	Keys []string
 	// Map translates the user's own headings to known ones. A heading that maps to "" is ignored.
 	Map map[string]string
+	// MayBeEmpty accepts a file that has headings and no rows.
+	MayBeEmpty bool
 	// Open reports whether Map may translate to a heading that is not in Columns. If Open is nil, Map may not.
 	Open func(heading string) bool
 }
