@@ -24,6 +24,10 @@ func TestBinaryFulfilsShipmentsAsTheGuideSays(t *testing.T) {
 	followGuide(t, "guides/shipments.md", 10)
 }
 
+func TestBinaryChangesAMappingAsTheGuideSays(t *testing.T) {
+	followGuide(t, "guides/changing-a-mapping.md", 8)
+}
+
 // followGuide adds a guide's TOML to the config, and runs its commands as written, but for their ports. TOML that starts with
 // no table replaces the config's last line. Each text block must be in the output of the commands just above it.
 func followGuide(t *testing.T, page string, textBlocks int) {

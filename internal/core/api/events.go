@@ -40,6 +40,8 @@ type Delivery struct {
 	WriteID string `json:"write_id,omitempty" doc:"For a route with steps, the newest of its writes."`
 	Flow    string `json:"flow,omitempty" enum:"running,waiting,stopped,done,cancelled" doc:"How far a route with steps has got. A flow that has stopped has a dead letter."`
 	Steps   []Step `json:"steps,omitempty" doc:"Those that the flow has reached."`
+
+	Corrections []string `json:"corrections,omitempty" doc:"The writes that have since updated the records that it made."`
 }
 
 // Step is what one step of a route has read and made, for one item if it has each.
@@ -85,6 +87,8 @@ type Sample struct {
 	Event  string `json:"event,omitempty" pattern:"^[1-9][0-9]{0,17}$" doc:"The id of a stored event, in place of a body."`
 	Topic  string `json:"topic,omitempty" doc:"By default the route's first."`
 	Parent string `json:"parent,omitempty" doc:"The value of $parent."`
+
+	Candidate *Candidate `json:"candidate,omitempty" doc:"A route to try in place of the one in force."`
 }
 
 // Preview is the request that a route would make.

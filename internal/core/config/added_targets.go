@@ -25,17 +25,7 @@ func ReadSettings(text []byte) (settings Settings, err error) {
 	if err := toml.NewDecoder(asUTF8(text)).Decode(&keys); err != nil {
 		return nil, withLineNumber(err)
 	}
-	if err := (environment{}).expandAll(reflect.ValueOf(keys)); err != nil {
-		return nil, err
-	}
-	encoded, err := json.Marshal(keys)
-	if err == nil {
-		err = json.Unmarshal(encoded, &settings)
-	}
-	if settings == nil {
-		settings = Settings{}
-	}
-	return settings, err
+	return environment{}.settingsOf(keys)
 }
 
 // Unset is the value that makes Settings.With remove a key.
@@ -62,16 +52,16 @@ func (s Settings) Target() (*Target, error) {
 	var p problems
 	target := &Target{Added: true}
 	for _, key := range sortedKeys(s) {
-		err := target.set(key, s[key])
+		err := setKey(target, key, s[key])
 		p.require(err == nil, key, "%v", err)
 	}
 	return target, errors.Join(p...)
 }
 
-// set decodes one key's JSON value into the target. The value is converted to TOML first, so that the
+// setKey decodes one key's JSON value into a section. The value is converted to TOML first, so that the
 // struct's TOML tags are the only definition of the keys. No error quotes the value, which may be a
 // secret.
-func (t *Target) set(key string, encoded json.RawMessage) error {
+func setKey(section any, key string, encoded json.RawMessage) error {
 	var value any
 	decoder := json.NewDecoder(bytes.NewReader(encoded))
 	decoder.UseNumber()
@@ -82,7 +72,7 @@ func (t *Target) set(key string, encoded json.RawMessage) error {
 	if variableReference.Match(text.Bytes()) {
 		return errors.New("the API does not read the server's environment; give the value itself, or put it in a template")
 	}
-	err := toml.NewDecoder(&text).DisallowUnknownFields().Decode(t)
+	err := toml.NewDecoder(&text).DisallowUnknownFields().Decode(section)
 	if _, unknown := errors.AsType[*toml.StrictMissingError](err); unknown {
 		return errors.New("this key, or one inside it, is unknown; see docs/configuration.md")
 	}

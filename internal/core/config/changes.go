@@ -83,8 +83,8 @@ func (c *Config) addGraphQLFiles(folder string) {
 	for _, routes := range []map[string]*Route{c.Routes, c.SharedRoutes} {
 		for name, route := range routes {
 			section := c.written["routes."+name] // A shop's copy of a shared route has none.
-			for _, document := range route.documents() {
-				if section != nil && *document != "" && !isInlineGraphQL(*document) {
+			for _, document := range route.documentFiles() {
+				if section != nil {
 					section[*document], _ = ReadGraphQL(pathFrom(folder, *document)) // Compiling the route reports a missing file.
 				}
 			}

@@ -30,6 +30,7 @@ type Route struct {
 	Fulfil   string            `toml:"fulfil"`
 	Wait     Duration          `toml:"wait"`
 	Steps    []*Step           `toml:"steps"`
+	Correct  *Correct          `toml:"correct"`
 	// writtenTo is To as the file has it, before $shop has been replaced.
 	writtenTo string
 
@@ -124,6 +125,7 @@ func (c *Config) validateRoute(p *problems, key string, r *Route) {
 	p.require(slices.Contains([]string{"once", "latest", "every"}, r.Deliver), key+".deliver", `use "once", "latest" or "every"`)
 	p.require((r.Path == "") != (r.Mutation == "") || len(r.Steps) > 0 || r.Fulfil != "", key, "give either path, or for a shop mutation or fulfil, or steps")
 	c.validateSteps(p, key, r)
+	c.validateCorrections(p, key, r)
 	p.require(r.Mutation == "" || (c.isShop(r.To) || r.To == sameShop) && r.Transform != "" && r.Method == "",
 		key+".mutation", "it needs a Shopify target in to, a transform that gives its variables, and no method")
 	var err error

@@ -41,6 +41,7 @@ type Step struct {
 	Headers   map[string]string `toml:"headers"`
 	Transform string            `toml:"transform"`
 	Result    string            `toml:"result"`
+	Correct   *Correct          `toml:"correct"`
 
 	Fulfil string `toml:"fulfil"`
 
@@ -75,7 +76,10 @@ func (s *Step) Locate(key string) string {
 		return cmp.Or(key, "its keys")
 	}
 	outer, _, _ := strings.Cut(key, ".")
-	location := fmt.Sprintf("line %d: step %s", cmp.Or(s.lines[key], s.lines[outer], s.lines[""]), s.Name)
+	location := "step " + s.Name
+	if line := cmp.Or(s.lines[key], s.lines[outer], s.lines[""]); line != 0 { // The steps of a Candidate have none.
+		location = fmt.Sprintf("line %d: %s", line, location)
+	}
 	return strings.TrimSuffix(strings.TrimSpace(location)+": "+key, ": ")
 }
 
@@ -94,7 +98,7 @@ func (r *Route) FlowSteps() []*Step {
 	}
 	return []*Step{{
 		Name: OnlyStep, To: r.writtenTo, Identity: r.Identity, Find: r.Find, Fulfil: r.Fulfil, Wait: r.Wait,
-		Method: r.Method, Path: r.Path, Mutation: r.Mutation, Headers: r.Headers, Transform: r.Transform,
+		Method: r.Method, Path: r.Path, Mutation: r.Mutation, Headers: r.Headers, Transform: r.Transform, Correct: r.Correct,
 	}}
 }
 
@@ -123,13 +127,17 @@ func ReadGraphQL(value string) (string, error) {
 
 // Mutations returns the values of the mutation keys with which the route writes to a shop.
 func (r *Route) Mutations(shop string) (values []string) {
-	if r.To == shop && r.Mutation != "" {
-		values = append(values, r.Mutation)
-	}
-	for _, step := range r.Steps {
-		if step.Target(r.From) == shop && step.Mutation != "" {
-			values = append(values, step.Mutation)
+	add := func(to, mutation string, correct *Correct) {
+		if to == shop && mutation != "" {
+			values = append(values, mutation)
 		}
+		if to == shop && correct != nil && correct.Mutation != "" {
+			values = append(values, correct.Mutation)
+		}
+	}
+	add(r.To, r.Mutation, r.Correct)
+	for _, step := range r.Steps {
+		add(step.Target(r.From), step.Mutation, step.Correct)
 	}
 	return values
 }
@@ -140,10 +148,16 @@ func (r *Route) documents() []*string {
 	if r.Find != nil {
 		documents = append(documents, &r.Find.Query)
 	}
+	if r.Correct != nil {
+		documents = append(documents, &r.Correct.Mutation)
+	}
 	for _, step := range r.Steps {
 		documents = append(documents, &step.Mutation)
 		if step.Find != nil {
 			documents = append(documents, &step.Find.Query)
+		}
+		if step.Correct != nil {
+			documents = append(documents, &step.Correct.Mutation)
 		}
 	}
 	return documents
@@ -155,12 +169,14 @@ func (r *Route) fillStepDefaults() {
 	}
 	r.writtenTo = r.To
 	r.Find.fillDefaults(r.Path)
+	r.Correct.fillDefaults()
 	for _, step := range r.Steps {
 		setDefault(&step.To, r.To)
 		if step.Path != "" {
 			setDefault(&step.Method, http.MethodPost)
 		}
 		step.Find.fillDefaults(step.Path)
+		step.Correct.fillDefaults()
 	}
 }
 

@@ -28,6 +28,8 @@ type step struct {
 	find  *Template
 	found *Expression
 	write *Template
+	// correction is no part of a run.
+	correction *Correction
 
 	// uses is the variables that its expressions mention, and findUses those that its find rests on.
 	uses, findUses []string
@@ -55,6 +57,7 @@ func Compile(route *config.Route, documents Documents, variables []string) (*Ste
 	for _, settings := range route.FlowSteps() {
 		c := &Compiler{Definitions: route.Definitions, Locate: settings.Locate}
 		s := c.step(settings, documents, known)
+		s.correction = c.Correction(settings.Correct, documents, variables)
 		for _, earlier := range steps.list {
 			if s.fulfil != nil && earlier.write != nil && route.Deliver == "once" && slices.Contains(s.uses, earlier.variable()) {
 				c.fail("fulfil", fmt.Errorf("it runs again when tracking comes later, and step %s does not, so it cannot use %s; look the value up in a step that only reads",

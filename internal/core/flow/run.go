@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -66,11 +67,15 @@ func (f Facts) Failure(step string, cause error) string {
 	if step != "" {
 		where += ", step " + step
 	}
-	resource := f.Resource.ID
-	if name := gjson.GetBytes(f.Input, "name"); isDocumentNumber.MatchString(name.Str) {
-		resource = name.Str // People know an order by this. Its id is the dead letter's subject.
+	return fmt.Sprintf("%s, for %s: %v", where, cmp.Or(DocumentNumber(f.Input), f.Resource.ID), cause)
+}
+
+// DocumentNumber returns the name by which people know a record, such as an order's #1001. It is empty if the record has none.
+func DocumentNumber(record []byte) string {
+	if name := gjson.GetBytes(record, "name").Str; isDocumentNumber.MatchString(name) {
+		return name
 	}
-	return fmt.Sprintf("%s, for %s: %v", where, resource, cause)
+	return ""
 }
 
 func (r *run) runSteps() error {

@@ -48,6 +48,9 @@ func (in *Inbox) carryOut(tx *db.Tx, batch []*routing) ([]*change, error) {
 	if err := in.storeWrites(tx, changes); err != nil {
 		return nil, err
 	}
+	if err := letReplaysPass(tx, changes); err != nil {
+		return nil, err
+	}
 	states, deliveries := map[stateKey]route.State{}, make([]Delivery, len(changes))
 	var firstRequests []firstRequest
 	for i, c := range changes {

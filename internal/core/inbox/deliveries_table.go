@@ -15,6 +15,8 @@ type Delivery struct {
 	WriteID int64
 	// Flow is set only by Inbox.Deliveries, for a route with steps. WriteID is then the flow's newest write.
 	Flow *Flow
+	// CorrectionIDs is set only by Inbox.Deliveries too. It is the writes that have updated its records since.
+	CorrectionIDs []int64
 
 	eventID int64
 	// unrendered means that its write is a dead letter with no request.
@@ -58,11 +60,18 @@ func deliveriesOfWrites(r db.Reader, writeIDs ...int64) (map[int64]Delivery, err
 	return byWrite, nil
 }
 
-// makersOfWrites is deliveriesOfWrites for the writes of flows too. Of those, it gives only the event, the route and the write.
+// makersOfWrites is deliveriesOfWrites for the writes of flows, and for corrections, too. Of those, it gives only the event, the route and the write.
 func makersOfWrites(r db.Reader, writeIDs ...int64) (map[int64]Delivery, error) {
 	makers, err := deliveriesOfWrites(r, writeIDs...)
 	if err != nil {
 		return nil, err
+	}
+	corrections, err := correctionsAmong(r, writeIDs...)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range corrections {
+		makers[c.WriteID] = c
 	}
 	ofFlows, err := flowsOfWrites(r, writeIDs...)
 	for _, w := range ofFlows {

@@ -27,6 +27,9 @@ func (in *Inbox) WritesEnded(tx *db.Tx, endings []outbox.Ending) error {
 	var ofRoutes []routedEnding
 	var others []outbox.Ending
 	for _, w := range endings {
+		if err := in.letWaitingReplaysPass(tx, w.Write); err != nil {
+			return err
+		}
 		d, isRouted := deliveries[w.ID]
 		if !isRouted {
 			others = append(others, w)

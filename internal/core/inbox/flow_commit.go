@@ -31,7 +31,7 @@ func (in *Inbox) commitTurns(tx *db.Tx, batch []*turn) error {
 	}
 	batch = filter(batch, func(t *turn) bool { return !t.isOutdated })
 	for _, store := range []func(*db.Tx, []*turn) error{
-		saveFlowProgress, in.storeRetries, saveResults, in.storeTurnWrites, saveClaims, in.wakeFlowsAwaitingResults, in.endFlows,
+		saveFlowProgress, in.storeRetries, saveResults, in.storeTurnWrites, letReplayedStepsPass, saveClaims, in.wakeFlowsAwaitingResults, in.endFlows,
 	} {
 		if err := store(tx, batch); err != nil {
 			return err
@@ -169,6 +169,9 @@ func (in *Inbox) endFlows(tx *db.Tx, batch []*turn) error {
 		queues[i], eventIDs[i] = t.flow.queue, t.event.ID
 	}
 	if err := in.wakeFirstFlows(tx, queues); err != nil {
+		return err
+	}
+	if err := in.wakeReplayedFlows(tx, ended); err != nil {
 		return err
 	}
 	toBeErased, err := db.Column[int64](tx.QueryEach(`SELECT id FROM events WHERE id = $1 AND erase`, db.Values(eventIDs)))

@@ -144,11 +144,18 @@ func compareWithOtherFlows(r db.Reader, turns []*turn) error {
 		return fmt.Errorf("look for newer states of shipments: %w", err)
 	}
 	states, err := loadStates(r, latest...)
+	if err != nil {
+		return err
+	}
 	for _, t := range turns {
-		t.isBehind = !slices.Contains(first, t.flow.id)
+		passes, err := t.passesEarlierFlows(r)
+		if err != nil {
+			return err
+		}
+		t.isBehind = !passes && !slices.Contains(first, t.flow.id)
 		t.isSuperseded = states[t.stateKey()].ClaimedBy > t.event.ID || slices.Contains(updated, t.flow.id)
 	}
-	return err
+	return nil
 }
 
 func (t *turn) stateKey() stateKey { return stateKey{t.flow.routeID, t.event.Resource} }

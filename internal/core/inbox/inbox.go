@@ -129,11 +129,14 @@ func (in *Inbox) routeNamed(name string) (*route.Route, *router, error) {
 			}
 		}
 	}
-	compiled := *in.compiled.Load()
+	return nil, nil, noSuchRoute(name, *in.compiled.Load())
+}
+
+func noSuchRoute(name string, compiled compiledRoutes) error {
 	if compiled[name] != nil {
-		return nil, nil, usererr.New(usererr.ErrNotFound, "each shop has its own copy of the route %s; name one, as in %s", name, config.CopyName(name, "SHOP"))
+		return usererr.New(usererr.ErrNotFound, "each shop has its own copy of the route %s; name one, as in %s", name, config.CopyName(name, "SHOP"))
 	}
-	return nil, nil, usererr.New(usererr.ErrNotFound, "there is no route %q; the config has %s", name, config.Names(compiled))
+	return usererr.New(usererr.ErrNotFound, "there is no route %q; the config has %s", name, config.Names(compiled))
 }
 
 // IsReporter reports whether a source is a source.Reporter.

@@ -3,6 +3,7 @@ package inbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"regexp"
@@ -46,7 +47,7 @@ func (in *Inbox) Deliveries(ctx context.Context, id int64) ([]Delivery, error) {
 		return nil, err
 	}
 	deliveries := byEvent[id]
-	err = addFlows(in.db.Read(ctx), id, deliveries)
+	err = errors.Join(addFlows(in.db.Read(ctx), id, deliveries), addCorrections(in.db.Read(ctx), id, deliveries))
 	for i, d := range deliveries {
 		deliveries[i].Route = in.nameOf(d.Route)
 	}

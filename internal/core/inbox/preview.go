@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill/waybill/internal/core/config"
 	"github.com/waybill/waybill/internal/core/flow"
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/provider"
@@ -40,8 +41,9 @@ type PreviewedStep struct {
 
 // Preview renders a sample as if it were the first event of its resource. It
 // stores and sends nothing, though it makes the reads of fetch and of steps.
-func (in *Inbox) Preview(ctx context.Context, routeName string, sample Sample) (Preview, error) {
-	r, rt, err := in.routeNamed(routeName)
+// With a candidate, it uses that config's route in place of the one in force.
+func (in *Inbox) Preview(ctx context.Context, routeName string, sample Sample, candidate *config.Config) (Preview, error) {
+	r, rt, err := in.routeToTry(ctx, routeName, candidate)
 	if err != nil {
 		return Preview{}, err
 	}

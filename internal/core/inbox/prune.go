@@ -59,7 +59,11 @@ func eventsWithRetainedWrites(r db.Reader, eventIDs []int64, cutoff time.Time) (
 	if err != nil {
 		return nil, err
 	}
-	deliveries := slices.Concat(slices.Collect(maps.Values(byEvent))...)
+	corrections, err := correctionsOfEvents(r, eventIDs...)
+	if err != nil {
+		return nil, err
+	}
+	deliveries := append(slices.Concat(slices.Collect(maps.Values(byEvent))...), corrections...)
 	ofFlows, err := flowWritesOfEvents(r, eventIDs...)
 	if err != nil {
 		return nil, err

@@ -133,6 +133,13 @@ func writesOfEvents(r db.Reader, eventIDs []int64) (writeIDs []int64, err error)
 	for _, w := range filter(ofFlows, func(w flowWrite) bool { return w.flowHasEnded }) {
 		writeIDs = append(writeIDs, w.writeID)
 	}
+	corrections, err := correctionsOfEvents(r, eventIDs...)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range corrections {
+		writeIDs = append(writeIDs, c.WriteID)
+	}
 	byEvent, err := loadDeliveries(r, eventIDs...)
 	for _, deliveries := range byEvent {
 		for _, d := range deliveries {
@@ -248,6 +255,7 @@ func (in *Inbox) eraseBodyIfUnneeded(tx *db.Tx, id int64) error {
 		`UPDATE step_writes SET item = '', found_id = '' WHERE flow_id IN (SELECT id FROM flows WHERE event_id = $1)`,
 		`UPDATE flows SET input = NULL, parent = NULL, detail = '' WHERE event_id = $1`,
 		`DELETE FROM reads WHERE event_id = $1`,
+		`UPDATE corrections SET body = NULL WHERE event_id = $1`,
 	} {
 		if err := tx.Exec(statement, id); err != nil {
 			return fmt.Errorf("erase event %d: %w", id, err)

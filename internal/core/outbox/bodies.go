@@ -76,6 +76,9 @@ func loadRequest(r db.Reader, id int64) (request provider.Request, err error) {
 	return request, nil
 }
 
+// LoadRequest returns a write's request as it was received or last edited. It has no method if it is unrendered or has been erased.
+func LoadRequest(r db.Reader, id int64) (provider.Request, error) { return loadRequest(r, id) }
+
 // LoadPlan returns what a write's attempts send.
 func LoadPlan(r db.Reader, id int64) (provider.Plan, error) {
 	a := &attempt{writeID: id}

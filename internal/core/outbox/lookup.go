@@ -3,6 +3,7 @@ package outbox
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/waybill/waybill/internal/core/db"
@@ -27,6 +28,9 @@ type Action struct {
 	Note         string
 	ReplacedBody []byte // by an edit
 }
+
+// IsEdit reports whether a person gave the write a body of their own.
+func (a Action) IsEdit() bool { return strings.HasPrefix(a.Action, editAndRetry) }
 
 // Get returns a write with its history.
 func (o *Outbox) Get(ctx context.Context, id int64) (*Record, error) {

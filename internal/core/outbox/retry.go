@@ -187,6 +187,8 @@ func (p policy) requeue(w *Write, plan provider.Plan, now time.Time) {
 	}
 }
 
+const editAndRetry = "edit and retry"
+
 func logRetry(tx *db.Tx, id int64, retry Retry) error {
 	action := "retry"
 	var replaced []byte
@@ -195,7 +197,7 @@ func logRetry(tx *db.Tx, id int64, retry Retry) error {
 		if err != nil {
 			return err
 		}
-		action, replaced = "edit and retry", request.Body
+		action, replaced = editAndRetry, request.Body
 	}
 	if retry.Draft != nil {
 		action = "render and retry"

@@ -26,6 +26,8 @@ type Expressions struct {
 	// A route has either a request or, if it has steps or find, a flow.
 	request *flow.Template
 	Flow    *flow.Steps
+	// Correction is that of a route with a request. In a flow, each step has its own.
+	Correction *flow.Correction
 
 	usesParent bool
 }
@@ -45,6 +47,7 @@ func Compile(settings *config.Route, documents flow.Documents) (e *Expressions, 
 			Document: c.Document("mutation", settings.Mutation, documents.Mutation),
 		}, variableNames...)
 		e.usesParent = c.Uses("$parent")
+		e.Correction = c.Correction(settings.Correct, documents, variableNames)
 	}
 	if err := errors.Join(c.Err(), err); err != nil {
 		return nil, err

@@ -28,6 +28,8 @@ type client struct {
 	// configDigest is empty under --url.
 	configDigest string
 	configNotice sync.Once
+	// differsNotice, if set, replaces what is said of a server that has another config.
+	differsNotice string
 	// alone means that no server is running, so work stops when the command ends.
 	alone bool
 	close func() error
@@ -79,7 +81,7 @@ func (c *client) stream(ctx context.Context, method, path string, header http.He
 	}
 	if response.Header.Get(api.HeaderConfig) == api.ConfigDiffers {
 		c.configNotice.Do(func() {
-			fmt.Fprintln(os.Stderr, "The running server has another version of the config; run `waybill reload` to apply your changes.")
+			fmt.Fprintln(os.Stderr, cmp.Or(c.differsNotice, "The running server has another version of the config; run `waybill reload` to apply your changes."))
 		})
 	}
 	if response.Header.Get("Content-Type") != api.ProblemType {

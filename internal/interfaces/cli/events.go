@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -23,7 +22,7 @@ func (a *app) events() *cobra.Command {
 			return a.showEvent(ctx, c, args[0], true)
 		}),
 	}
-	return group("events", "Look up webhooks, and replay them", a.listEvents(), show, a.replayEvent())
+	return group("events", "Look up webhooks, and replay them", a.listEvents(), show, a.replayEvents())
 }
 
 func (a *app) listEvents() *cobra.Command {
@@ -87,6 +86,9 @@ func (a *app) showEvent(ctx context.Context, c *client, id string, withBody bool
 		}
 		for _, d := range e.Deliveries {
 			printSteps("The steps of route "+d.Route+":", d.Steps)
+			if len(d.Corrections) > 0 {
+				fmt.Println(printable("\nThe writes that correct what route " + d.Route + " sent: " + strings.Join(d.Corrections, ", ")))
+			}
 		}
 		if e.Erased {
 			fmt.Println("\nIts body was erased on request.")
@@ -94,23 +96,4 @@ func (a *app) showEvent(ctx context.Context, c *client, id string, withBody bool
 			fmt.Println("\n" + printable(e.Webhook.Body))
 		}
 	})
-}
-
-func (a *app) replayEvent() *cobra.Command {
-	var replay api.Replay
-	command := &cobra.Command{
-		Use: "replay ID", Short: "Put an event through today's routes again", Args: oneID,
-		Long: "Put an event through today's routes again.\n\nTheir rules still hold: a once route does not repeat itself, and stale state loses.",
-		RunE: a.connected(engine.Routing, func(ctx context.Context, c *client, args []string) error {
-			e, err := call[api.Event](ctx, c, http.MethodPost, "/events/"+args[0]+"/replay", replay)
-			if err != nil {
-				return err
-			}
-			dead, err := c.follow(ctx, []string{e.ID})
-			return errors.Join(err, a.showEvent(ctx, c, e.ID, false), deadLetters(dead))
-		}),
-	}
-	command.Flags().StringVar(&replay.Route, "route", "", "only through this route")
-	command.Flags().BoolVar(&replay.Force, "force", false, "make that once route send it even if it has before")
-	return command
 }

@@ -25,33 +25,49 @@ const (
 // many became dead letters. Without it, a command that serves itself would stop
 // before its work was sent.
 func (c *client) follow(ctx context.Context, eventIDs []string) (dead int, err error) {
+	work := make([]progressFunc, len(eventIDs))
+	for i, id := range eventIDs {
+		work[i] = c.eventProgress(id)
+	}
+	dead, unfinished, err := c.await(ctx, work)
+	if unfinished > 0 {
+		fmt.Fprintln(os.Stderr, notDelivered(unfinished, "event"))
+	}
+	return dead, err
+}
+
+func notDelivered(n int, noun string) string {
+	return english.Count(n, noun) + " not delivered yet; `waybill status` shows what holds that up, and `waybill serve` goes on with it."
+}
+
+// await waits until some events and writes have ended, or until those that are left are held up.
+func (c *client) await(ctx context.Context, work []progressFunc) (dead, heldUp int, err error) {
 	deadline := time.Now().Add(followIdleTimeout)
-	for len(eventIDs) > 0 {
-		var unfinished []string
+	for len(work) > 0 {
+		var unfinished []progressFunc
 		moving, isPaused := false, c.pauses(ctx)
-		for _, id := range eventIDs {
-			state, err := c.progressOf(ctx, id, isPaused)
+		for _, progressOf := range work {
+			state, err := progressOf(ctx, isPaused)
 			if err != nil {
-				return dead, err
+				return dead, 0, err
 			}
 			moving = moving || state.moving
 			if state.moving || state.waiting {
-				unfinished = append(unfinished, id)
+				unfinished = append(unfinished, progressOf)
 			} else {
 				dead += state.dead
 			}
 		}
-		progressed := len(unfinished) < len(eventIDs)
-		eventIDs = unfinished
+		progressed := len(unfinished) < len(work)
+		work = unfinished
 		if progressed {
 			deadline = time.Now().Add(followIdleTimeout)
 		} else if !moving && c.isRouted(ctx) || time.Now().After(deadline) {
-			fmt.Fprintf(os.Stderr, "%s not delivered yet; `waybill status` shows what holds that up, and `waybill serve` goes on with it.\n", english.Count(len(eventIDs), "event"))
 			break
 		}
 		loop.Sleep(ctx, followPoll)
 	}
-	return dead, nil
+	return dead, len(work), nil
 }
 
 // pauses returns a function that reports whether a target is paused. The function asks the API once for each target.
@@ -66,38 +82,50 @@ func (c *client) pauses(ctx context.Context) (isPaused func(target string) bool)
 	}
 }
 
-type eventProgress struct {
+// deliveryProgress is where an event or a write stands.
+type deliveryProgress struct {
 	moving  bool // it is being routed or sent
 	waiting bool // for a parent, or for a pause to end
 	dead    int
 }
 
-func (c *client) progressOf(ctx context.Context, eventID string, isPaused func(target string) bool) (p eventProgress, err error) {
-	e, err := call[api.Event](ctx, c, http.MethodGet, "/events/"+eventID, nil)
-	if err != nil {
-		return p, err
-	}
-	p.moving = e.Outcome == string(inbox.Pending)
-	for _, d := range e.Deliveries {
-		p.waiting = p.waiting || d.Result == string(inbox.Waiting)
-		w := api.Write{State: string(outbox.Done)}
-		if d.WriteID != "" {
-			if w, err = call[api.Write](ctx, c, http.MethodGet, "/writes/"+d.WriteID, nil); err != nil {
-				return p, err
-			}
+type progressFunc func(ctx context.Context, isPaused func(target string) bool) (deliveryProgress, error)
+
+func (c *client) eventProgress(id string) progressFunc {
+	return func(ctx context.Context, isPaused func(string) bool) (p deliveryProgress, err error) {
+		e, err := call[api.Event](ctx, c, http.MethodGet, "/events/"+id, nil)
+		if err != nil {
+			return p, err
 		}
+		p.moving = e.Outcome == string(inbox.Pending)
+		for _, d := range e.Deliveries {
+			var ofWrite deliveryProgress
+			if d.WriteID != "" {
+				if ofWrite, err = c.writeProgress(d.WriteID)(ctx, isPaused); err != nil {
+					return p, err
+				}
+			}
+			if ofWrite == (deliveryProgress{}) { // Its newest write has ended well, or it has none yet.
+				ofWrite = deliveryProgress{moving: d.Flow == string(inbox.FlowRunning), waiting: d.Flow == string(inbox.FlowWaiting)}
+			}
+			p = deliveryProgress{moving: p.moving || ofWrite.moving, waiting: p.waiting || ofWrite.waiting || d.Result == string(inbox.Waiting), dead: p.dead + ofWrite.dead}
+		}
+		return p, nil
+	}
+}
+
+func (c *client) writeProgress(id string) progressFunc {
+	return func(ctx context.Context, isPaused func(string) bool) (deliveryProgress, error) {
+		w, err := call[api.Write](ctx, c, http.MethodGet, "/writes/"+id, nil)
 		switch state := outbox.State(w.State); {
 		case state.Dead():
-			p.dead++
+			return deliveryProgress{dead: 1}, err
 		case state == outbox.Queued && isPaused(w.Target):
-			p.waiting = true
-		case !state.Ended(), d.Flow == string(inbox.FlowRunning):
-			p.moving = true
-		case d.Flow == string(inbox.FlowWaiting):
-			p.waiting = true
+			return deliveryProgress{waiting: true}, err
+		default:
+			return deliveryProgress{moving: !state.Ended()}, err
 		}
 	}
-	return p, nil
 }
 
 // isRouted reports whether routing has no event that is due, which means that the waiting events will go on waiting.

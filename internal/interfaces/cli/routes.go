@@ -18,11 +18,12 @@ import (
 )
 
 func (a *app) routes() *cobra.Command {
-	return group("routes", "Try a route, or tell it what its destination already has", a.testRoute(), a.adopt())
+	return group("routes", "Try a route, or tell it what its destination already has", a.testRoute(), a.diffRoute(), a.adopt())
 }
 
 func (a *app) testRoute() *cobra.Command {
 	var sample api.Sample
+	var newPath string
 	command := &cobra.Command{
 		Use: "test ROUTE [FILE]", Short: "Show the requests that a webhook's body or a stored event would make; it reads, and writes nothing",
 		Args: cobra.MatchAll(cobra.RangeArgs(1, 2), func(_ *cobra.Command, args []string) error {
@@ -31,7 +32,10 @@ func (a *app) testRoute() *cobra.Command {
 			}
 			return nil
 		}),
-		RunE: a.connected(engine.Sending, func(ctx context.Context, c *client, args []string) error {
+		RunE: a.connected(engine.Reading, func(ctx context.Context, c *client, args []string) (err error) {
+			if sample.Candidate, err = a.readCandidate(c, newPath, args[0]); err != nil {
+				return err
+			}
 			if len(args) == 2 {
 				body, err := readFile(args[1])
 				if err != nil {
@@ -50,6 +54,7 @@ func (a *app) testRoute() *cobra.Command {
 		}),
 	}
 	command.Flags().StringVar(&sample.Event, "event", "", "the `id` of a stored event, in place of a file")
+	addNewFlag(command, &newPath)
 	command.Flags().StringVar(&sample.Topic, "topic", "", "the webhook's topic; by default the route's first")
 	command.Flags().StringVar(&sample.Parent, "parent", "", "the `value` of $parent")
 	return command

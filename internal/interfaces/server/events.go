@@ -127,6 +127,9 @@ func viewEvent(e *inbox.Event, deliveries []inbox.Delivery) api.Event {
 		if d.Flow != nil {
 			delivery.Flow, delivery.Steps = string(d.Flow.State), viewSteps(d.Flow)
 		}
+		for _, id := range d.CorrectionIDs {
+			delivery.Corrections = append(delivery.Corrections, formatID(id))
+		}
 		view.Deliveries = append(view.Deliveries, delivery)
 	}
 	return view

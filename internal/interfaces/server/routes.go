@@ -17,6 +17,7 @@ func (s *server) registerRoutes(routes huma.API) {
 		OperationID: "test-route", Method: http.MethodPost, Path: "/routes/{name}/test", MaxBodyBytes: 2 * provider.MaxBody,
 		Summary: "Show the requests that an event would make. Reads are made; nothing is stored or written.",
 	}, s.testRoute)
+	s.registerReplays(routes)
 }
 
 func (s *server) testRoute(ctx context.Context, in *struct {
@@ -26,8 +27,12 @@ func (s *server) testRoute(ctx context.Context, in *struct {
 	if in.Body.Body != "" && in.Body.Event != "" {
 		return api.Preview{}, newProblem(http.StatusBadRequest, "give either a body or an event")
 	}
+	candidate, err := s.configWith(in.Body.Candidate)
+	if err != nil {
+		return api.Preview{}, err
+	}
 	eventID, _ := strconv.ParseInt(in.Body.Event, 10, 64) // The schema has checked it, and an empty one gives 0.
-	preview, err := s.Inbox.Preview(ctx, in.Name, inbox.Sample{EventID: eventID, Body: []byte(in.Body.Body), Topic: in.Body.Topic, Parent: in.Body.Parent})
+	preview, err := s.Inbox.Preview(ctx, in.Name, inbox.Sample{EventID: eventID, Body: []byte(in.Body.Body), Topic: in.Body.Topic, Parent: in.Body.Parent}, candidate)
 	view := api.Preview{Target: preview.Target, Topic: preview.Topic, Resource: preview.Resource, Skipped: preview.Skipped}
 	for _, step := range preview.Steps {
 		shown := viewPreviewedStep(step)

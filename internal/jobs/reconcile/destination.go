@@ -180,7 +180,7 @@ func (p *runStep) compareDestination(ctx context.Context) error {
 }
 
 func (p *runStep) compareSent(ctx context.Context, d *destination, sent inbox.Sent) error {
-	w, err := p.Outbox.Get(ctx, sent.WriteID)
+	w, err := p.Inbox.AsCorrected(ctx, sent.WriteID)
 	// Only a write that was done before the list was read, and whose request has not been erased, can be compared.
 	if err != nil || w.State != outbox.Done || w.EndedAt.After(p.ListedAt) || w.Request.Method == "" {
 		return err

@@ -1,0 +1,53 @@
+package config
+
+import (
+	"net/http"
+	"strings"
+)
+
+// Correct says how to update a record that a once route, or one of its steps, has made under an earlier mapping.
+// docs/routes.md describes each key.
+type Correct struct {
+	Method    string            `toml:"method"`
+	Path      string            `toml:"path"`
+	Mutation  string            `toml:"mutation"`
+	Headers   map[string]string `toml:"headers"`
+	Transform string            `toml:"transform"`
+}
+
+// fillDefaults has a PATCH carry only what has changed, so that it leaves the destination's later edits of other fields alone.
+func (c *Correct) fillDefaults() {
+	if c == nil || c.Mutation != "" {
+		return
+	}
+	setDefault(&c.Method, http.MethodPatch)
+	if strings.EqualFold(c.Method, http.MethodPatch) {
+		setDefault(&c.Transform, "$changes")
+	}
+}
+
+func (c *Config) validateCorrections(p *problems, key string, r *Route) {
+	if r.Correct != nil {
+		require := func(ok bool, _, format string, args ...any) { p.require(ok, key+".correct", format, args...) }
+		require(len(r.Steps) == 0, "", "the route has steps, so move it into the step whose record it updates")
+		require(r.Remember != "" || r.Find != nil || len(r.Steps) > 0, "", "add remember, to keep the id of the record that it is to update")
+		c.validateCorrect(require, r, &Step{To: r.To, Fulfil: r.Fulfil, Path: r.Path, Mutation: r.Mutation, Correct: r.Correct})
+	}
+	for _, step := range r.Steps {
+		if step.Correct == nil {
+			continue
+		}
+		c.validateCorrect(func(ok bool, stepKey, format string, args ...any) {
+			p.require(ok, key+": "+step.Locate(stepKey), format, args...)
+		}, r, step)
+	}
+}
+
+func (c *Config) validateCorrect(require requirement, r *Route, s *Step) {
+	correct, isShop := s.Correct, c.isShop(s.To) || s.To == sameShop
+	require(r.Deliver == "once", "correct", `it applies only to deliver = "once"; other routes are corrected by a replay`)
+	require(s.Path != "" || s.Mutation != "" || len(r.Steps) > 0 && r.Correct != nil, "correct", "it updates what a path or a mutation has made, and there is none beside it")
+	require((correct.Path == "") != (correct.Mutation == ""), "correct", "give either path, or for a shop mutation")
+	require(correct.Mutation == "" || isShop && correct.Transform != "" && correct.Method == "",
+		"correct.mutation", "a mutation needs a Shopify target in to, a transform that gives its variables, and no method")
+}

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"errors"
+	"time"
+
+	"github.com/waybill/waybill/internal/core/config"
+)
+
+// moment is a flag that takes a time ago such as 7d, a date in the machine's zone, or a time with its offset.
+type moment struct {
+	at   *time.Time
+	text string
+	// isEnd makes a date stand for its end, so that a range includes its last day.
+	isEnd bool
+}
+
+func (m *moment) String() string { return m.text }
+
+func (m *moment) Type() string { return "time" }
+
+func (m *moment) Set(text string) error {
+	m.text = text
+	var ago config.Duration
+	if ago.UnmarshalText([]byte(text)) == nil && ago.Duration > 0 {
+		*m.at = time.Now().Add(-ago.Duration)
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+		at, err := time.ParseInLocation(layout, text, time.Local)
+		if err != nil {
+			continue
+		}
+		if m.isEnd && layout == time.DateOnly {
+			at = at.AddDate(0, 0, 1)
+		}
+		*m.at = at
+		return nil
+	}
+	return errors.New("write a time ago such as 7d or 12h, a date such as 2026-12-01, or a time such as 2026-12-01T09:00:00-05:00")
+}
