@@ -16,6 +16,9 @@ const maxKeyMargin = 10 * time.Minute
 // refusedAfterDoubt starts the reason of a write whose refusal may be the result of its own earlier attempt.
 const refusedAfterDoubt = "an earlier attempt may have taken effect, and then the target answered: "
 
+// notSafeToResend follows the reason of a write that is sent once, and whose outcome is unknown.
+const notSafeToResend = "; it may have taken effect, and is not safe to send again"
+
 // policy applies a target's retry settings to its writes. Its methods are the only
 // place that decides whether a write is sent again, and they do no I/O.
 type policy struct{ target.Policy }
@@ -117,14 +120,14 @@ func (p policy) afterSend(w *Write, plan provider.Plan, r result, now time.Time)
 
 func (p policy) afterUnknown(w *Write, plan provider.Plan, r result, now time.Time) {
 	w.ambiguous, w.settlesAt = true, now.Add(p.TimeToLand())
-	switch plan.Safety {
-	case provider.Keyed, provider.Repeatable:
+	switch {
+	case plan.Safety == provider.Keyed, plan.Safety == provider.Repeatable:
 		p.retry(w, r, now)
-	case provider.Checked:
+	case plan.Safety == provider.Checked, plan.Check != nil:
 		p.startChecking(w, plan, now)
 	default:
 		w.State = InDoubt
-		w.Reason = r.Reason + "; it may have taken effect, and is not safe to send again"
+		w.Reason = r.Reason + notSafeToResend
 	}
 }
 

@@ -89,6 +89,8 @@ func (p policy) afterCheck(w *Write, plan provider.Plan, r result, now time.Time
 		w.State, w.Reason = InDoubt, "it may have taken effect, and its check failed: "+r.Reason
 	case plan.Safety == provider.Repeatable:
 		w.State, w.Reason = InDoubt, refusedAfterDoubt+r.sends.lastReason+"; "+r.Reason
+	case plan.Safety == provider.Once:
+		w.State, w.Reason = InDoubt, r.sends.lastReason+notSafeToResend+"; "+r.Reason
 	case plan.Unique && (!plan.Watch || !w.refused):
 		w.checking = false
 		p.retry(w, r, now)

@@ -102,7 +102,8 @@ type Plan struct {
 	// OwnKey is an idempotency key that the request itself carries.
 	OwnKey string `json:"own_key,omitempty"`
 	// Check is a checked write's read. Judge calls its reply Applied or Absent. A repeatable
-	// write may have one too, which is read only when its repeat is refused.
+	// write may have one too, which is read only when its repeat is refused. That of a write that is sent
+	// once is never Applied, and only adds what it saw to the write's reason.
 	Check *Plan `json:"check,omitempty"`
 	// Unique means that the target refuses a second record like this one, so a
 	// write that Check finds absent may be sent again.

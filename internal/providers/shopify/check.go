@@ -48,10 +48,10 @@ func compileCheck(name string, c Check, definitions *jq.Definitions) (check, err
 }
 
 // chooseCheck gives a mutation the first check that applies: the proof that came with the request, the
-// check in the config, the lookup of a stamp, the built-in check of a fulfilment, or the check of a repeatable
-// mutation's goal.
+// check in the config, the lookup of a stamp, or the built-in check of its class.
 func (p *Provider) chooseCheck(plan *provider.Plan, changes *rewrite, m mutation, key provider.Key, note *fieldNote) {
 	_, hasRule := p.safety[m.name()]
+	builtIn := classes[m.name()]
 	switch c, configured := p.checks[m.name()]; {
 	case plan.Request.Proof != nil:
 		note.Safety = planProof(plan, *plan.Request.Proof, notes{FoundFor: m.key()})
@@ -61,8 +61,10 @@ func (p *Provider) chooseCheck(plan *provider.Plan, changes *rewrite, m mutation
 		p.planStamp(plan, changes, m, key, note)
 	case m.name() == "fulfillmentCreate" && !hasRule:
 		note.Safety = planShipment(plan, changes.document, m)
-	case note.Safety == provider.Repeatable && classes[m.name()].goal != nil:
-		classes[m.name()].goal.plan(plan, changes.document, m)
+	case note.Safety == provider.Repeatable && builtIn.goal != nil:
+		builtIn.goal.plan(plan, changes.document, m)
+	case builtIn.candidates != nil && !hasRule:
+		builtIn.candidates.plan(plan, m)
 	}
 }
 

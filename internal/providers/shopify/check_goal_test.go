@@ -39,13 +39,19 @@ func TestEveryGoalFitsTheSchemas(t *testing.T) {
 			if _, errs := gqlparser.LoadQueryWithRules(schema, gjson.GetBytes(plan.Check.Request.Body, "query").Str, nil); errs != nil {
 				t.Errorf("%s %s: %v", version, mutation.Name, errs)
 			}
-			if g.field != "" {
-				kind := schema.Types[schema.Types[typeName(g.record)].Fields.ForName(g.field).Type.Name()]
-				if kind.Name != "Boolean" && kind.EnumValues.ForName(g.value) == nil {
-					t.Errorf("%s %s: %s is never %s", version, mutation.Name, g.field, g.value)
-				}
-			}
+			requirePossibleValue(t, schema, *g)
 		}
+	}
+}
+
+func requirePossibleValue(t *testing.T, schema *ast.Schema, g goal) {
+	t.Helper()
+	if g.field == "" {
+		return
+	}
+	kind := schema.Types[schema.Types[typeName(g.record)].Fields.ForName(g.field).Type.Name()]
+	if kind.Name != "Boolean" && kind.EnumValues.ForName(g.value) == nil {
+		t.Errorf("the %s of %s is never %s", g.field, g.record, g.value)
 	}
 }
 

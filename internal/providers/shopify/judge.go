@@ -70,6 +70,9 @@ func (p *Provider) judgeGraphQLBody(plan provider.Plan, outcome *provider.Outcom
 	if n.Found != "" && outcome.Verdict == provider.Applied {
 		p.judgeCheck(n, reply, outcome)
 	}
+	if n.Candidates != "" && outcome.Verdict == provider.Applied {
+		n.Candidates.judge(reply, outcome)
+	}
 	if n.Lookup != nil && (outcome.Verdict == provider.Applied || outcome.Verdict == provider.Refused) {
 		n.Lookup.judge(reply, outcome)
 	}

@@ -15,7 +15,8 @@ type condition struct {
 	holds  func(arguments gjson.Result) bool
 }
 
-func quoteNames(names ...string) string { return "`" + strings.Join(names, "`, `") + "`" }
+// asCode writes names as Markdown code, with "or" between them.
+func asCode(names ...string) string { return "`" + strings.Join(names, "` or `") + "`" }
 
 // everyNamed reports whether each member of that name, at any depth, passes a test.
 func everyNamed(arguments gjson.Result, name string, passes func(gjson.Result) bool) bool {
@@ -29,7 +30,7 @@ func everyNamed(arguments gjson.Result, name string, passes func(gjson.Result) b
 // without requires that none of the names is given, at any depth.
 func without(names ...string) condition {
 	return condition{
-		text: "it has no " + quoteNames(names...), inputs: names,
+		text: "it has no " + asCode(names...), inputs: names,
 		holds: func(arguments gjson.Result) bool { return !hasAny(arguments, names...) },
 	}
 }
@@ -41,7 +42,7 @@ func with(paths ...string) condition {
 		names = append(names, strings.Split(path, ".")...)
 	}
 	return condition{
-		text: "it has `" + strings.Join(paths, "` or `") + "`", inputs: names,
+		text: "it has " + asCode(paths...), inputs: names,
 		holds: func(arguments gjson.Result) bool {
 			return slices.ContainsFunc(paths, func(path string) bool { return given(arguments.Get(path)) })
 		},
@@ -52,7 +53,7 @@ func with(paths ...string) condition {
 func off(name string) condition {
 	isOff := func(flag gjson.Result) bool { return flag.Type == gjson.Null || flag.Type == gjson.False }
 	return condition{
-		text: quoteNames(name) + " is not true", inputs: []string{name},
+		text: asCode(name) + " is not true", inputs: []string{name},
 		holds: func(arguments gjson.Result) bool { return everyNamed(arguments, name, isOff) },
 	}
 }
@@ -60,7 +61,7 @@ func off(name string) condition {
 // turnedOff requires that an argument whose default is true is given as false.
 func turnedOff(name string) condition {
 	return condition{
-		text: quoteNames(name) + " is given as false", inputs: []string{name},
+		text: asCode(name) + " is given as false", inputs: []string{name},
 		holds: func(arguments gjson.Result) bool { return arguments.Get(name).Type == gjson.False },
 	}
 }
@@ -71,7 +72,7 @@ func eachHasID(list string) condition {
 		return !slices.ContainsFunc(items.Array(), func(item gjson.Result) bool { return item.Get("id").String() == "" })
 	}
 	return condition{
-		text: "each of its " + quoteNames(list) + " has an `id`", inputs: []string{list},
+		text: "each of its " + asCode(list) + " has an `id`", inputs: []string{list},
 		holds: func(arguments gjson.Result) bool { return everyNamed(arguments, list, allHaveIDs) },
 	}
 }
@@ -97,7 +98,7 @@ var namesItsRecord = condition{
 // A repeat would find nothing under the old one, and create a second record.
 func keepsItsName(identifier, input string) condition {
 	return condition{
-		text: "its " + quoteNames(input) + " does not change what " + quoteNames(identifier) + " finds it by", inputs: []string{identifier, input},
+		text: "its " + asCode(input) + " does not change what " + asCode(identifier) + " finds it by", inputs: []string{identifier, input},
 		holds: func(arguments gjson.Result) bool {
 			return !slices.ContainsFunc([]string{"handle", "email", "phone"}, func(name string) bool {
 				before, after := arguments.Get(identifier+"."+name), arguments.Get(input+"."+name)
@@ -114,7 +115,7 @@ var plainHandle = regexp.MustCompile(`^[\p{Ll}\p{Lo}\d_]+(-[\p{Ll}\p{Lo}\d_]+)*$
 // "blue-tee", so a repeat might not find the record, and create a second one.
 func hasPlainHandle(identifier string) condition {
 	return condition{
-		text: "a handle in " + quoteNames(identifier) + " is lower-case words joined by hyphens", inputs: []string{identifier},
+		text: "a handle in " + asCode(identifier) + " is lower-case words joined by hyphens", inputs: []string{identifier},
 		holds: func(arguments gjson.Result) bool {
 			handle := arguments.Get(identifier + ".handle")
 			return handle.Type == gjson.Null || plainHandle.MatchString(handle.Str)

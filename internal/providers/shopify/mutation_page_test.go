@@ -51,6 +51,9 @@ func newPageData() pageData {
 			if _, takesStamp := stampables[name]; takesStamp {
 				row.Reason += " It is checked if the target's [`stamp`](../checks.md#stamps) names it."
 			}
+			if c.candidates != nil {
+				row.Reason += " If it ends in doubt, its reason [shows the order's " + string(c.candidates.kind) + "](../checks.md#payments-and-cancellations)."
+			}
 			d.Once = append(d.Once, row)
 		}
 		if c.safety != provider.Once && (!c.mayRefuseRepeat || c.goal != nil) {

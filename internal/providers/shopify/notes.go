@@ -28,6 +28,8 @@ type notes struct {
 	IsConfigured bool `json:"configured,omitempty"`
 	// Lookup is set for a built-in check.
 	Lookup *lookupNote `json:"lookup,omitempty"`
+	// Candidates is set for a check that only lists what a write may have done.
+	Candidates candidateKind `json:"candidates,omitempty"`
 }
 
 // fieldNote describes one mutation of a document.

@@ -18,11 +18,18 @@ type class struct {
 	mayRefuseRepeat bool
 	// goal, if set, is read after such an error, to confirm that the shop is as the mutation asked.
 	goal *goal
+	// candidates, if set, are read after an unknown outcome of a mutation that is sent once, for a person to judge.
+	candidates *candidates
 }
 
 func keyed(reason string) class   { return class{safety: provider.Keyed, reason: reason} }
 func checked(reason string) class { return class{safety: provider.Checked, reason: reason} }
 func once(reason string) class    { return class{safety: provider.Once, reason: reason} }
+
+// onceShowing is the class of a mutation that is sent once, and whose reason, if it ends in doubt, lists what it may have done.
+func onceShowing(kind candidateKind, orderID, reason string) class {
+	return class{safety: provider.Once, reason: reason, candidates: &candidates{kind: kind, orderID: orderID}}
+}
 
 // repeatable is the class of a mutation whose repeat changes nothing more, and succeeds.
 func repeatable(reason string, conditions ...condition) class {
