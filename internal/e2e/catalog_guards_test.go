@@ -74,13 +74,30 @@ func TestCatalogDoesNotPruneForARowThatItCouldNotPlace(t *testing.T) {
 }
 
 func TestCatalogDeletesNothingWhoseReplacementFailed(t *testing.T) {
-	runBothWays(t, setup{}, func(r *rig, way string) {
-		r.syncProducts(tees, way)
-		held := r.syncProducts("Handle,Option1 Value,Image Src,Price\ntee,S,,\ntee,XL,,13\n", way, `"prune":true`)
-		r.owner().do(`productVariantsBulkCreate(productId: %s, variants: [{optionValues: [{optionName: "Size", name: "XL"}]}]) { product { id } }`, r.product("tee").Get("id").Raw)
-		r.resumeRows(held).counted(api.Counts{Failed: 1})
-		equal(r, "the product", each(r.product("tee"), "variants", "title")+"|"+each(r.product("tee"), "media", "alt"), "S M L XL|Front Back")
-	})
+	t.Parallel()
+	for name, way := range map[string]string{"singly": bySingle, "in bulk": byBulk} {
+		t.Run(name, func(t *testing.T) {
+			hooks := make(chan func(), 1)
+			overtake := func(request sim.Request) {
+				if len(hooks) > 0 && strings.Contains(string(request.Body), "productVariantsBulkCreate") {
+					(<-hooks)()
+				}
+			}
+			run(t, setup{sim: sim.Options{Observe: overtake}}, func(r *rig) {
+				r.syncProducts(tees, way)
+				add := func(size string) {
+					r.owner().do(`productVariantsBulkCreate(productId: %s, variants: [{optionValues: [{optionName: "Size", name: %q}]}]) { product { id } }`, r.product("tee").Get("id").Raw, size)
+				}
+				// Someone else makes the new variant: first while the plan is held, and then after its last look at the shop.
+				held := r.syncProducts("Handle,Option1 Value,Image Src,Price\ntee,S,,\ntee,XL,,13\n", way, `"prune":true`)
+				add("XL")
+				r.resumeRows(held).counted(api.Counts{Conflicts: 1}).says(1, "variant XL has been added")
+				hooks <- func() { add("XS") }
+				r.syncProducts("Handle,Option1 Value,Image Src,Price\ntee,S,,\ntee,XS,,9\n", way, pruning).counted(api.Counts{Failed: 1})
+				equal(r, "the product", each(r.product("tee"), "variants", "title")+"|"+each(r.product("tee"), "media", "alt"), "S M L XL XS|Front Back")
+			})
+		})
+	}
 }
 
 func TestCatalogPruneKeepsASourcesKey(t *testing.T) {
