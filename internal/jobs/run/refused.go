@@ -48,7 +48,7 @@ func (r *Runner) RefusedRows(ctx context.Context, run *Run, table *sheet.Table) 
 	}
 	file, err := r.File(ctx, options.FileID)
 	if errors.Is(err, usererr.ErrNotFound) {
-		return nil, usererr.New(usererr.ErrNotFound, "the file of run %d is gone, as files are kept for 7 days; run %s again with --dry-run", run.ID, run.FileName)
+		return nil, usererr.New(usererr.ErrNotFound, "the file of run %d is no longer kept; run %s again with --dry-run", run.ID, run.FileName)
 	}
 	if err != nil {
 		return nil, err
