@@ -242,7 +242,7 @@ func TestARunShowsItsProgressAndRowsAndASKULeadsToThem(t *testing.T) {
 		ada := r.signIn("Ada")
 		held := r.syncStock("SKU,Available\nMUG-S,9\nMUG-L,5\n<b>GONE</b>,1\n", `"max_change":"0"`)
 		ada.open("/runs").says("Sync stock", "held", "0 of 1 change", "1 problem").follow("1 Sync").
-			says("waiting for consent", "waybill runs resume 1", "MUG-S", "5 → 9", "to be updated")
+			says("waiting for consent", "waybill runs resume 1", "To be updated 1", "MUG-S", "5 → 9", "to be updated").omits("Updated 1")
 
 		r.awaitRows(r.post("/api/v1/runs/"+held.ID+"/resume", ""))
 		ada.open("/runs/1").says("1 of 1 change", "Updated 1", "Unchanged 1", "Refused 1", "MUG-S", "updated", "MUG-L", "unchanged").

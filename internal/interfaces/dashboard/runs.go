@@ -76,13 +76,15 @@ func (d *Dashboard) run(v *pageRequest) (*page, error) {
 	}
 	rows, err := d.Runner.Rows(ctx, r.ID, run.RowFilter{Result: run.Result(v.FormValue("result"))}, int(v.number(cursor)), pageSize+1)
 	view.Rows = paginate(v, rows, pageSize, func(row *run.Row) int64 { return int64(row.Number) })
-	view.Tabs = resultTabs(v, view.Job.Sync.Counts)
+	view.Tabs = resultTabs(v, view.Job.Sync)
 	return p, err
 }
 
 // resultTabs offers the results that some row has, each with its count.
-func resultTabs(v *pageRequest, c api.Counts) []tab {
+func resultTabs(v *pageRequest, sync *api.Sync) []tab {
+	c := sync.Counts
 	all := tabs(v, "result", "All", run.Created, run.Updated, run.Unchanged, run.Refused, run.Conflict, run.Unapplied, run.InDoubt, run.Skipped)
+	all[1].Label, all[2].Label = changeLabel(sync, run.Created), changeLabel(sync, run.Updated)
 	offered := []tab{all[0]}
 	for i, n := range []int{c.Created, c.Updated, c.Unchanged, c.Refused, c.Conflicts, c.Failed, c.InDoubt, c.Skipped} {
 		if t := all[i+1]; n > 0 {
@@ -91,4 +93,16 @@ func resultTabs(v *pageRequest, c api.Counts) []tab {
 		}
 	}
 	return offered
+}
+
+// changeLabel names the rows that a run creates or updates. Their count includes the rows that are only planned, so the
+// label is in the past tense only once none is.
+func changeLabel(sync *api.Sync, result run.Result) string {
+	switch {
+	case sync.DryRun, sync.Pending > 0 && sync.Sent == 0:
+		return "To be " + words(result)
+	case sync.Pending > 0:
+		return "Being " + words(result)
+	}
+	return capitalize(words(result))
 }
