@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/internal/core/api"
+	"github.com/waybill/waybill/internal/core/users"
 	"github.com/waybill/waybill/sim"
 )
 
@@ -57,6 +58,7 @@ func (r *rig) leaveWork(scratch string) (u unfinished) {
 	time.Sleep(10 * time.Minute)
 	added := fmt.Sprintf(`{"kind":"rest","url":"http://%s/legacy/v1","headers":{"Authorization":"Bearer %s"}}`, simAddress, targetToken)
 	expect(r, r.do("PUT", "/api/v1/targets/added", added), 200, "")
+	r.addUser("support", users.Viewer)
 	ada := r.signIn("Ada")
 	ada.open("/targets/added").submit().submit() // pause and resume
 	u.Cookie = ada.cookie

@@ -12,6 +12,7 @@ type Run struct {
 	FileName  string    `json:"file_name,omitempty" doc:"Of the file that it reads."`
 	Undoes    string    `json:"undoes,omitempty" doc:"The run that this one reverses."`
 	UndoneBy  string    `json:"undone_by,omitempty" doc:"The latest undo of this run that has gone ahead."`
+	ResumedBy string    `json:"resumed_by,omitempty" doc:"Who last approved its held plan, or resumed it after a failure."`
 	State     string    `json:"state" enum:"running,done,failed,held,cancelled,expired"`
 	Reason    string    `json:"reason"`
 	CreatedAt time.Time `json:"created_at"`

@@ -21,6 +21,7 @@ var boundedText = map[string]string{
 		product_images.target product_echoes.target product_handles.target stock_baselines.target stock_versions.target
 		samples.target sample_rollups.target tallies.target tally_rollups.target outages.target alerts.target
 		reported_records.target polls.target polls.name feeds.name`,
+	"refused past 60 characters, or a digest": `users.name_key users.token_digest`,
 	"refused past 255 bytes": `
 		writes.key events.webhook_id events.order_key events.customer resources.resource deliveries.awaits route_states.resource findings.resource
 		flows.order_key flows.about_order step_results.item reported_records.resource`,

@@ -97,7 +97,7 @@ func (a *app) root() *cobra.Command {
 	addSection(root, "Setting up:", a.demo(), a.sim(), a.init(), a.doctor(), a.serve())
 	addSection(root, "Sending and syncing:", a.send(), a.get(), a.sync(), a.feeds(), a.bulk(), a.reconcile(), a.books())
 	addSection(root, "Looking up and mending:", a.status(), a.writes(), a.events(), a.routes(), a.runs(), a.targets())
-	addSection(root, "Operating:", a.reload(), a.audit(), a.alerts(), a.backup(), a.restore(), a.migrate())
+	addSection(root, "Operating:", a.users(), a.reload(), a.audit(), a.alerts(), a.backup(), a.restore(), a.migrate())
 	root.AddCommand(a.version())
 	a.addCompletion(root)
 	return root

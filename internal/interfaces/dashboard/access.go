@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"html/template"
+	"maps"
 	"net/http"
 
 	"github.com/waybill/waybill/internal/core/users"
@@ -9,12 +10,30 @@ import (
 
 // route registers a page for the people who have signed in with at least a role.
 func (d *Dashboard) route(needs users.Role, pattern string, handle handler) {
+	d.roles[pattern] = needs
 	d.open(pattern, d.requireSignIn(func(v *pageRequest) (*page, error) {
 		if !v.may(needs) {
-			return problem(http.StatusForbidden, "Your role does not allow this, so nothing was done."), nil
+			return notAllowed(needs), nil
+		}
+		if v.Method == http.MethodPost {
+			d.Log.Info("action requested", "by", v.actor(), "request", v.Method+" "+v.URL.Path)
 		}
 		return handle(v)
 	}))
+}
+
+// Roles returns the pattern of each route that needs a sign-in, with the least role that may use it.
+func (d *Dashboard) Roles() map[string]users.Role { return maps.Clone(d.roles) }
+
+// notAllowed is the page for a person who lacks a role.
+func notAllowed(needs users.Role) *page {
+	who := "an operator"
+	if needs == users.Syncer {
+		who = "a syncer or an operator"
+	}
+	p := problem(http.StatusForbidden, "Only "+who+" may do this, so nothing was done. Ask one to do it, or ask an operator to change your role.")
+	p.Title = "Your role does not allow this"
+	return p
 }
 
 // may reports whether the person may do what a role may.

@@ -9,9 +9,6 @@ import (
 	"net/http"
 	"path"
 	"strconv"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/waybill/waybill/internal/core/api"
 	"github.com/waybill/waybill/internal/core/db"
@@ -36,9 +33,12 @@ var files embed.FS
 // Host is what the dashboard shares with the API.
 type Host struct {
 	Version string
-	// IsOperator reports whether a request's header carries the operator's token.
-	IsOperator func(http.Header) bool
-	ViewRun    func(context.Context, *run.Run) (api.Run, error)
+	Users   *users.Store
+	// IsOperatorToken reports whether a text is the config's token.
+	IsOperatorToken func(string) bool
+	// Identify returns the person whose token is in a request's headers, or nobody.
+	Identify func(*http.Request) (users.Identity, error)
+	ViewRun  func(context.Context, *run.Run) (api.Run, error)
 }
 
 // Dashboard serves the pages.
@@ -47,13 +47,14 @@ type Dashboard struct {
 	host    Host
 	routes  *http.ServeMux
 	origins http.CrossOriginProtection
-	// refusals counts wrong tokens from all addresses together, as behind a proxy there is only one.
-	refusals *rate.Limiter
+	// roles has the least role that may use each route, by its pattern.
+	roles   map[string]users.Role
+	guesses *users.Throttle
 }
 
 // New returns the dashboard of an engine.
 func New(e *engine.Engine, host Host) *Dashboard {
-	d := &Dashboard{Engine: e, host: host, routes: http.NewServeMux(), refusals: rate.NewLimiter(rate.Every(time.Minute), wrongTokens)}
+	d := &Dashboard{Engine: e, host: host, routes: http.NewServeMux(), roles: map[string]users.Role{}, guesses: users.NewThrottle()}
 	d.routes.HandleFunc("GET /assets/{name}", serveAsset)
 	d.open("GET /sign-in", d.askToSignIn)
 	d.open("POST /sign-in", d.signIn)
@@ -72,11 +73,15 @@ func (d *Dashboard) Serves(r *http.Request) bool {
 }
 
 func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	setSecurityHeaders(w)
+	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
+	d.routes.ServeHTTP(w, r)
+}
+
+func setSecurityHeaders(w http.ResponseWriter) {
 	w.Header().Set("Content-Security-Policy", contentPolicy)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Referrer-Policy", "same-origin")
-	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
-	d.routes.ServeHTTP(w, r)
 }
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {
@@ -89,6 +94,7 @@ type pageRequest struct {
 	*http.Request
 	person string // empty until the person has signed in
 	role   users.Role
+	isUser bool // the person has a password, and did not use the operator's token
 }
 
 // withContext returns the same person's request under another context.

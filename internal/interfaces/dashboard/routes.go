@@ -7,6 +7,9 @@ func (d *Dashboard) addPages() {
 	d.route(users.Viewer, "GET /{$}", d.overview)
 	d.route(users.Viewer, "GET /audit", d.audit)
 
+	d.route(users.Viewer, "GET "+accountPath, d.account)
+	d.route(users.Viewer, "POST "+accountPath, d.changePassword)
+
 	d.route(users.Viewer, "GET /targets/{name}", d.target)
 	d.route(users.Operator, "POST /targets/{name}/pause", d.actOnce(d.pause))
 	d.route(users.Operator, "POST /targets/{name}/resume", d.actOnce(d.resume))

@@ -20,7 +20,7 @@ type targetSettings struct {
 
 func (s *server) registerAddedTargets(routes huma.API) {
 	const path = "/targets/{name}"
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anyViewer, huma.Operation{
 		OperationID: "get-target", Method: http.MethodGet, Path: path, Summary: "Show one target.",
 	}, func(ctx context.Context, in *byName) (api.Target, error) { return s.viewTarget(ctx, in.Name) })
 	route(s, routes, operatorOnly, huma.Operation{

@@ -14,6 +14,8 @@ import (
 	"github.com/waybill/waybill/internal/providers/rest"
 )
 
+const openAPIPath = api.Prefix + "/openapi"
+
 // limitedJSON is JSON under the gateway's nesting limit.
 var limitedJSON = huma.Format{
 	Marshal: huma.DefaultJSONFormat.Marshal,
@@ -27,7 +29,7 @@ var limitedJSON = huma.Format{
 
 func (s *server) registerAPI() {
 	settings := huma.DefaultConfig("Waybill", version.Current().Version)
-	settings.OpenAPIPath = api.Prefix + "/openapi"
+	settings.OpenAPIPath = openAPIPath
 	settings.DocsPath = ""    // that page loads scripts from elsewhere
 	settings.SchemasPath = "" // with the next line, keeps $schema out of replies
 	settings.CreateHooks = nil
@@ -53,23 +55,15 @@ func (s *server) registerAPI() {
 	s.registerBooks(routes)
 	s.registerHealth(routes)
 	s.registerBackup(routes)
+	s.registerUsers(routes)
+	s.access["/"] = anyCaller
 	s.api.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		writeProblem(w, newProblem(http.StatusNotFound,
 			"there is no route for this %s; a target's paths start with /t/TARGET/, and %s/openapi.json lists the rest", r.Method, api.Prefix))
 	})
 }
 
-// access is who may use an API route.
-type access bool
-
-const (
-	operatorOnly access = false
-	anyCaller    access = true
-)
-
 type body[T any] struct{ Body T }
-
-const needsOperator = "this needs the operator's token"
 
 type byID struct {
 	ID int64 `path:"id"`
@@ -81,14 +75,7 @@ type byName struct {
 
 // route registers one API operation, with its access rule and error handling.
 func route[In, Out any](s *server, routes huma.API, who access, op huma.Operation, handle func(context.Context, *In) (Out, error)) {
-	op.Path = api.Prefix + op.Path
-	op.Middlewares = append(op.Middlewares, func(ctx huma.Context, next func(huma.Context)) {
-		if who == operatorOnly && !principalOf(ctx.Context()).isOperator() {
-			_ = huma.WriteErr(routes, ctx, http.StatusForbidden, needsOperator)
-			return
-		}
-		next(ctx)
-	})
+	s.grant(who, &op)
 	huma.Register(routes, op, func(ctx context.Context, in *In) (*body[Out], error) {
 		out, err := handle(ctx, in)
 		if err != nil {
@@ -98,14 +85,12 @@ func route[In, Out any](s *server, routes huma.API, who access, op huma.Operatio
 	})
 }
 
-// registerStream registers an operator's route whose body may be too large to hold.
-func (s *server) registerStream(routes huma.API, op huma.Operation, handle func(http.ResponseWriter, *http.Request) error) {
-	op.Path = api.Prefix + op.Path
+// registerStream registers a route whose body may be too large to hold.
+func (s *server) registerStream(routes huma.API, who access, op huma.Operation, handle func(http.ResponseWriter, *http.Request) error) {
+	s.grant(who, &op)
 	routes.OpenAPI().AddOperation(&op)
 	s.api.HandleFunc(op.Method+" "+op.Path, func(w http.ResponseWriter, r *http.Request) {
-		if !principalOf(r.Context()).isOperator() {
-			writeProblem(w, newProblem(http.StatusForbidden, needsOperator))
-		} else if err := handle(w, r); err != nil {
+		if err := handle(w, r); err != nil {
 			writeProblem(w, s.problemFor(err))
 		}
 	})

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/waybill/waybill/internal/core/config"
+	"github.com/waybill/waybill/internal/core/users"
 	"github.com/waybill/waybill/internal/providers/shopify"
 )
 
@@ -18,11 +20,24 @@ const (
 
 // principal is the holder of a token.
 type principal struct {
-	origin  string // "operator" or "caller:NAME"
-	targets []string
+	origin  string     // "operator", "user:NAME" or "caller:NAME"; empty for nobody
+	role    users.Role // empty for a caller and for the metrics token
+	user    string     // the name of a named user
+	targets []string   // that a caller may use
 }
 
-func (p principal) isOperator() bool { return p.origin == operator }
+func (p principal) isOperator() bool { return p.role == users.Operator }
+
+// seesEverything is false for a caller, which sees only its own writes.
+func (p principal) seesEverything() bool { return p.role.Includes(users.Viewer) }
+
+// identity returns the principal as the dashboard knows it. A caller is nobody there.
+func (p principal) identity() users.Identity {
+	if p.role == "" {
+		return users.Identity{}
+	}
+	return users.Identity{Name: cmp.Or(p.user, operator), Role: p.role, IsUser: p.user != ""}
+}
 
 func (p principal) mayUse(target string) bool {
 	return p.isOperator() || slices.ContainsFunc(p.targets, func(pattern string) bool { return config.Matches(pattern, target) })
@@ -48,7 +63,7 @@ func (s *server) principals() principals {
 }
 
 func newPrincipals(cfg *config.Config) principals {
-	all := principals{sha256.Sum256([]byte(cfg.Token)): {origin: operator}}
+	all := principals{sha256.Sum256([]byte(cfg.Token)): {origin: operator, role: users.Operator}}
 	if cfg.MetricsToken != "" {
 		all[sha256.Sum256([]byte(cfg.MetricsToken))] = principal{origin: metricsOrigin}
 	}
@@ -58,13 +73,47 @@ func newPrincipals(cfg *config.Config) principals {
 	return all
 }
 
-func (all principals) identify(header http.Header) (principal, bool) {
-	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
-	if who, known := all[sha256.Sum256([]byte(strings.TrimSpace(token)))]; known && strings.EqualFold(scheme, "Bearer") {
-		return who, true
+// find returns the holder of one of the config's tokens, or nobody.
+func (all principals) find(token string) principal {
+	return all[sha256.Sum256([]byte(strings.TrimSpace(token)))]
+}
+
+// tokensOf returns the tokens that a request offers. A Shopify client may send one in each header.
+func tokensOf(header http.Header) (tokens []string) {
+	scheme, bearer, _ := strings.Cut(header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") {
+		tokens = append(tokens, strings.TrimSpace(bearer))
 	}
-	who, known := all[sha256.Sum256([]byte(header.Get(shopify.TokenHeader)))]
-	return who, known
+	if token := header.Get(shopify.TokenHeader); token != "" {
+		tokens = append(tokens, token)
+	}
+	return tokens
+}
+
+// identify returns the holder of a request's token, or nobody. After many wrong tokens it is slow to return
+// nobody. A right token never waits, or one client with an old token would delay every write.
+func (s *server) identify(r *http.Request) (principal, error) {
+	tokens := tokensOf(r.Header)
+	if len(tokens) == 0 {
+		return principal{}, nil
+	}
+	for _, token := range tokens {
+		if who := s.principals().find(token); who.origin != "" {
+			return who, nil
+		}
+		u, err := s.users.FindByToken(r.Context(), token)
+		if err != nil {
+			return principal{}, err
+		}
+		if u != nil {
+			return principal{origin: "user:" + u.Name, role: u.Role, user: u.Name}, nil
+		}
+	}
+	if s.guesses.CountWrong() {
+		return principal{}, s.guesses.Wait(r.Context())
+	}
+	s.Log.Warn("refused a token", "from", r.RemoteAddr)
+	return principal{}, nil
 }
 
 type principalKey struct{}

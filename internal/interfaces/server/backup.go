@@ -12,7 +12,7 @@ import (
 )
 
 func (s *server) registerBackup(routes huma.API) {
-	s.registerStream(routes, huma.Operation{
+	s.registerStream(routes, operatorOnly, huma.Operation{
 		OperationID: "backup", Method: http.MethodGet, Path: "/backup", Summary: "Download a consistent copy of the database.",
 		Responses: map[string]*huma.Response{"200": {Description: "A SQLite file."}},
 	}, s.backup)

@@ -15,19 +15,19 @@ import (
 const workbookType = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 func (s *server) registerBooks(routes huma.API) {
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anyViewer, huma.Operation{
 		OperationID: "list-books", Method: http.MethodGet, Path: "/books", Summary: "List the books that can be checked.",
 	}, func(context.Context, *struct{}) (api.Page[api.BooksSection], error) {
 		return api.Page[api.BooksSection]{Items: s.Books.Sections()}, nil
 	})
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anyViewer, huma.Operation{
 		OperationID: "check-books", Method: http.MethodPost, Path: "/books/{name}", DefaultStatus: http.StatusAccepted,
 		Summary: "Start a check of an ERP's orders, payments and refunds against the shop's.",
 	}, s.checkBooks)
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anyViewer, huma.Operation{
 		OperationID: "list-differences", Method: http.MethodGet, Path: "/runs/{id}/differences", Summary: "List what a check of the books found.",
 	}, s.listDifferences)
-	s.registerStream(routes, huma.Operation{
+	s.registerStream(routes, anyViewer, huma.Operation{
 		OperationID: "get-workbook", Method: http.MethodGet, Path: "/runs/{id}/report.xlsx", Summary: "Download the workbook of a check of the books.",
 		Parameters: []*huma.Param{idInPath}, Responses: map[string]*huma.Response{"200": {Description: "The workbook."}},
 	}, s.workbook)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill/waybill/internal/core/api"
 	"github.com/waybill/waybill/internal/core/config"
+	"github.com/waybill/waybill/internal/core/users"
 )
 
 // adminPrefix starts the paths of a client that takes Waybill for the shop itself.
@@ -24,6 +25,9 @@ type destination struct {
 
 // destinationOf finds a request's target from its path, /t/{target}/{path…}, or else from its Host header.
 func (s *server) destinationOf(r *http.Request, who principal) (to destination, err error) {
+	if who.user != "" && !who.isOperator() {
+		return to, who.refusal(users.Operator)
+	}
 	scheme, cfg := "http", s.Config()
 	if r.TLS != nil {
 		scheme = "https"

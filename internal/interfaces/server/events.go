@@ -54,10 +54,10 @@ func tokenIn(address *url.URL) string {
 }
 
 func (s *server) registerEvents(routes huma.API) {
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anyViewer, huma.Operation{
 		OperationID: "list-events", Method: http.MethodGet, Path: "/events", Summary: "List events, oldest first.",
 	}, s.listEvents)
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anyViewer, huma.Operation{
 		OperationID: "get-event", Method: http.MethodGet, Path: "/events/{id}", Summary: "Show an event, and what each route made of it.",
 	}, func(ctx context.Context, in *byID) (api.Event, error) {
 		return s.showEvent(ctx, in.ID)

@@ -10,10 +10,10 @@ import (
 )
 
 func (s *server) registerFeeds(routes huma.API) {
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anyViewer, huma.Operation{
 		OperationID: "list-feeds", Method: http.MethodGet, Path: "/feeds", Summary: "List the feeds, and how each is doing.",
 	}, s.listFeeds)
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anySyncer, huma.Operation{
 		OperationID: "run-feed", Method: http.MethodPost, Path: "/feeds/{name}/run", Summary: "Read a feed's source now, and start a sync if there is something to do.",
 	}, s.runFeed)
 }

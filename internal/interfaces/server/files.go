@@ -23,13 +23,13 @@ const (
 var idInPath = &huma.Param{Name: "id", In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeInteger}}
 
 func (s *server) registerFiles(routes huma.API) {
-	s.registerStream(routes, huma.Operation{
+	s.registerStream(routes, anySyncer, huma.Operation{
 		OperationID: "upload-file", Method: http.MethodPost, Path: "/files", Summary: "Store a file for a run, for 7 days. The reply has its id.",
 		Parameters:  []*huma.Param{{Name: "name", In: "query", Schema: &huma.Schema{Type: huma.TypeString}}},
 		RequestBody: &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{"application/octet-stream": {}}},
 		Responses:   map[string]*huma.Response{"201": {Description: "{id, name, size}"}},
 	}, s.upload)
-	s.registerStream(routes, huma.Operation{
+	s.registerStream(routes, operatorOnly, huma.Operation{
 		OperationID: "download-file", Method: http.MethodGet, Path: "/files/{id}", Summary: "Download a file, such as a bulk query's result.",
 		Parameters: []*huma.Param{idInPath}, Responses: map[string]*huma.Response{"200": {Description: "Its bytes."}},
 	}, s.download)

@@ -19,10 +19,10 @@ func (s *server) registerRuns(routes huma.API) {
 		OperationID: "reconcile", Method: http.MethodPost, Path: "/reconcile/{name}", DefaultStatus: http.StatusAccepted,
 		Summary: "Start a reconciliation.",
 	}, s.startReconciliation)
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anyViewer, huma.Operation{
 		OperationID: "list-runs", Method: http.MethodGet, Path: "/runs", Summary: "List runs, oldest first.",
 	}, s.listRuns)
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anyViewer, huma.Operation{
 		OperationID: "get-run", Method: http.MethodGet, Path: "/runs/{id}", Summary: "Show a run.",
 	}, func(ctx context.Context, in *struct {
 		ID int64 `path:"id"`
@@ -30,13 +30,16 @@ func (s *server) registerRuns(routes huma.API) {
 	}) (api.Run, error) {
 		return s.showRun(ctx, in.ID, in.Waiting)
 	})
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anyViewer, huma.Operation{
 		OperationID: "list-findings", Method: http.MethodGet, Path: "/runs/{id}/findings", Summary: "List what a reconciliation found.",
 	}, s.listFindings)
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anySyncer, huma.Operation{
 		OperationID: "resume-run", Method: http.MethodPost, Path: "/runs/{id}/resume", Summary: "Let a failed run go on from where it stopped, or apply a held plan.",
 	}, func(ctx context.Context, in *byID) (api.Run, error) {
-		if err := s.Runner.Resume(ctx, in.ID); err != nil {
+		if _, err := s.runToSteer(ctx, in.ID); err != nil {
+			return api.Run{}, err
+		}
+		if err := s.Runner.Resume(ctx, in.ID, principalOf(ctx).origin); err != nil {
 			return api.Run{}, err
 		}
 		return s.showRun(ctx, in.ID, Waiting{})
@@ -85,7 +88,7 @@ func (s *server) showRun(ctx context.Context, id int64, waiting Waiting) (api.Ru
 func (s *server) viewRun(ctx context.Context, r *run.Run) (view api.Run, err error) {
 	view = api.Run{
 		ID: formatID(r.ID), Kind: r.Kind, Name: r.Name, Target: r.Target, Origin: r.Origin, FileName: r.FileName, Undoes: formatReference(r.Undoes),
-		State: string(r.State), Reason: r.Reason, CreatedAt: r.CreatedAt, EndedAt: r.EndedAt,
+		State: string(r.State), Reason: r.Reason, ResumedBy: r.ResumedBy, CreatedAt: r.CreatedAt, EndedAt: r.EndedAt,
 	}
 	if r.Kind == books.RunKind {
 		view.Books, err = books.Summary(r)

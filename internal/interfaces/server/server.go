@@ -10,6 +10,7 @@ import (
 
 	"github.com/waybill/waybill/internal/core/api"
 	"github.com/waybill/waybill/internal/core/cluster"
+	"github.com/waybill/waybill/internal/core/users"
 	"github.com/waybill/waybill/internal/engine"
 	"github.com/waybill/waybill/internal/interfaces/dashboard"
 )
@@ -25,13 +26,16 @@ type server struct {
 	*engine.Engine
 	knownPrincipals atomic.Pointer[principalsOfConfig]
 	api             *http.ServeMux
+	access          map[string]access // by the pattern of an API route
+	users           *users.Store
+	guesses         *users.Throttle
 	pages           *dashboard.Dashboard
 }
 
 // New returns an HTTP server for an engine. It sets no write timeout, as a
 // caller may be held for as long as its target's wait.
 func New(e *engine.Engine) *http.Server {
-	s := &server{Engine: e, api: http.NewServeMux()}
+	s := &server{Engine: e, api: http.NewServeMux(), access: map[string]access{}, users: users.NewStore(e.DB), guesses: users.NewThrottle()}
 	s.registerAPI()
 	s.pages = s.newDashboard()
 	return s.httpServer(s)
@@ -68,8 +72,16 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.pages.ServeHTTP(w, r)
 		return
 	}
-	who, known := s.principals().identify(r.Header)
-	if !known {
+	if isStrayBrowser(r) {
+		s.pages.ServeNotFound(w, r)
+		return
+	}
+	who, err := s.identify(r)
+	if err != nil {
+		writeProblem(w, s.problemFor(err))
+		return
+	}
+	if who.origin == "" {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="waybill"`)
 		writeProblem(w, newProblem(http.StatusUnauthorized,
 			"send a Waybill token, not the target's, as Authorization: Bearer or as X-Shopify-Access-Token"))
@@ -86,7 +98,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.Node.ServeHTTP(w, r)
 		return
 	}
-	s.api.ServeHTTP(w, r.WithContext(withPrincipal(r.Context(), who)))
+	s.serveAPI(w, r, who)
 }
 
 // serveOpenRoute serves the routes that need no token, and reports whether this was one.

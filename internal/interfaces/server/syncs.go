@@ -17,25 +17,25 @@ import (
 )
 
 func (s *server) registerSyncs(routes huma.API) {
-	registerStart(s, routes, "sync-stock", "/sync/stock", "Make a shop's stock match a file.", s.Syncs.Stock.Sync)
-	registerStart(s, routes, "sync-products", "/sync/products", "Make a shop's products match a file.", s.Syncs.Catalog.Sync)
-	registerStart(s, routes, "bulk-mutate", "/bulk/mutate", "Run a mutation for each line of a file.", s.Syncs.Bulk.Mutate)
-	registerStart(s, routes, "bulk-query", "/bulk/query", "Export what a query selects.", s.Syncs.Bulk.Query)
-	route(s, routes, operatorOnly, huma.Operation{
+	registerStart(s, routes, anySyncer, "sync-stock", "/sync/stock", "Make a shop's stock match a file.", s.Syncs.Stock.Sync)
+	registerStart(s, routes, anySyncer, "sync-products", "/sync/products", "Make a shop's products match a file.", s.Syncs.Catalog.Sync)
+	registerStart(s, routes, operatorOnly, "bulk-mutate", "/bulk/mutate", "Run a mutation for each line of a file.", s.Syncs.Bulk.Mutate)
+	registerStart(s, routes, operatorOnly, "bulk-query", "/bulk/query", "Export what a query selects.", s.Syncs.Bulk.Query)
+	route(s, routes, anyViewer, huma.Operation{
 		OperationID: "list-rows", Method: http.MethodGet, Path: "/runs/{id}/rows", Summary: "List a run's plan or results, by row.",
 	}, s.listRows)
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anySyncer, huma.Operation{
 		OperationID: "cancel-run", Method: http.MethodPost, Path: "/runs/{id}/cancel", Summary: "End a sync or a bulk run, and withdraw its writes that have not gone.",
 	}, s.cancelRun)
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anySyncer, huma.Operation{
 		OperationID: "undo-run", Method: http.MethodPost, Path: "/runs/{id}/undo", DefaultStatus: http.StatusAccepted,
 		Summary: "Start a run that puts back what a sync changed.",
 	}, s.undoRun)
-	s.registerStream(routes, huma.Operation{
+	s.registerStream(routes, anyViewer, huma.Operation{
 		OperationID: "get-report", Method: http.MethodGet, Path: "/runs/{id}/report.csv", Summary: "Download a run's rows as CSV.",
 		Parameters: []*huma.Param{idInPath}, Responses: map[string]*huma.Response{"200": {Description: "The report."}},
 	}, s.report)
-	s.registerStream(routes, huma.Operation{
+	s.registerStream(routes, anyViewer, huma.Operation{
 		OperationID: "get-refused-rows", Method: http.MethodGet, Path: "/runs/{id}/refused.csv",
 		Summary:    "Download the rows of a sync's file that it refused, each with its reason, to mend and send again.",
 		Parameters: []*huma.Param{idInPath}, Responses: map[string]*huma.Response{"200": {Description: "The rows."}},
@@ -43,9 +43,9 @@ func (s *server) registerSyncs(routes huma.API) {
 }
 
 // registerStart registers a route that starts a run.
-func registerStart[In any](s *server, routes huma.API, id, path, summary string, start func(ctx context.Context, origin string, in In) (int64, error)) {
+func registerStart[In any](s *server, routes huma.API, who access, id, path, summary string, start func(ctx context.Context, origin string, in In) (int64, error)) {
 	op := huma.Operation{OperationID: id, Method: http.MethodPost, Path: path, DefaultStatus: http.StatusAccepted, Summary: summary}
-	route(s, routes, operatorOnly, op, func(ctx context.Context, in *body[In]) (api.Run, error) {
+	route(s, routes, who, op, func(ctx context.Context, in *body[In]) (api.Run, error) {
 		id, err := start(ctx, principalOf(ctx).origin, in.Body)
 		if err != nil {
 			return api.Run{}, err
@@ -55,7 +55,7 @@ func registerStart[In any](s *server, routes huma.API, id, path, summary string,
 }
 
 func (s *server) cancelRun(ctx context.Context, in *byID) (api.Run, error) {
-	r, err := s.Runner.Get(ctx, in.ID)
+	r, err := s.runToSteer(ctx, in.ID)
 	if err != nil {
 		return api.Run{}, err
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 func (s *server) registerTargets(routes huma.API) {
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anyViewer, huma.Operation{
 		OperationID: "get-status", Method: http.MethodGet, Path: "/status", Summary: "Show the whole installation at a glance.",
 	}, func(ctx context.Context, _ *struct{}) (api.Status, error) {
 		targets, err := s.viewTargets(ctx)
@@ -30,7 +30,7 @@ func (s *server) registerTargets(routes huma.API) {
 			Version: version.Current().Version, Targets: targets, Nodes: nodes, Config: cfg.Fingerprint(), NeedsRestart: cfg.NeedsRestart,
 		}, errors.Join(err, nodesErr)
 	})
-	route(s, routes, operatorOnly, huma.Operation{
+	route(s, routes, anyViewer, huma.Operation{
 		OperationID: "list-targets", Method: http.MethodGet, Path: "/targets", Summary: "List the targets.",
 	}, func(ctx context.Context, _ *struct{}) (api.Page[api.Target], error) {
 		targets, err := s.viewTargets(ctx)
@@ -54,6 +54,9 @@ func (s *server) pauseTarget(ctx context.Context, in *struct {
 	Body *api.Pause
 }) (api.Target, error) {
 	reason := "paused by the operator"
+	if who := principalOf(ctx); who.user != "" {
+		reason = "paused by " + who.origin
+	}
 	if in.Body != nil && in.Body.Reason != "" {
 		reason += ": " + in.Body.Reason
 	}

@@ -33,7 +33,7 @@ func (s *server) listWrites(ctx context.Context, in *struct {
 	if err != nil {
 		return page, err
 	}
-	if who := principalOf(ctx); !who.isOperator() {
+	if who := principalOf(ctx); !who.seesEverything() {
 		filter.Origin = who.origin
 	}
 	writes, err := s.Reports.List(ctx, filter, in.After, in.Limit+1)
@@ -54,7 +54,7 @@ func (s *server) getWrite(ctx context.Context, in *struct {
 	if err != nil {
 		return api.Write{}, err
 	}
-	if who := principalOf(ctx); !who.isOperator() && record.Origin != who.origin {
+	if who := principalOf(ctx); !who.seesEverything() && record.Origin != who.origin {
 		return api.Write{}, newProblem(http.StatusNotFound, "there is no write %d", in.ID)
 	}
 	if in.Wait == 0 || record.State.Ended() {

@@ -100,7 +100,7 @@ func (s *Service) resumeUnfinished(ctx context.Context, r run.Run, input mutateI
 	case err != nil || earlier == nil:
 		return 0, err
 	case earlier.State == run.Failed:
-		return earlier.ID, s.Runner.Resume(ctx, earlier.ID)
+		return earlier.ID, s.Runner.Resume(ctx, earlier.ID, r.Origin)
 	case earlier.State == run.Running, earlier.State == run.Done && s.hasJustEnded(earlier):
 		return earlier.ID, nil
 	}

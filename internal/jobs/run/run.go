@@ -43,6 +43,7 @@ type Run struct {
 	Origin     string
 	FileName   string // of the file that the run reads, if any; it is kept after the file has gone
 	Undoes     int64  // the id of the run that this one reverses, or 0
+	ResumedBy  string // who last approved or resumed the run, if anyone has
 	State      State
 	Reason     string
 	Input      json.RawMessage
@@ -111,8 +112,8 @@ func (r *Runner) Create(tx *db.Tx, run *Run, input any) error {
 	return nil
 }
 
-// Resume lets a failed or held run go on from its checkpoint.
-func (r *Runner) Resume(ctx context.Context, id int64) error {
+// Resume lets a failed or held run go on from its checkpoint, and records who said so.
+func (r *Runner) Resume(ctx context.Context, id int64, actor string) error {
 	return r.db.Write(ctx, func(tx *db.Tx) error {
 		run, err := load(tx.Reader, id)
 		if err != nil {
@@ -122,7 +123,7 @@ func (r *Runner) Resume(ctx context.Context, id int64) error {
 			return usererr.New(usererr.ErrConflict, "run %d is %s; only a failed or held run can be resumed", id, run.State)
 		}
 		r.wakeOnCommit(tx)
-		err = tx.Exec(`UPDATE runs SET state = 'running', reason = '', ended_at = 0, steps = steps + 1 WHERE id = $1`, id)
+		err = tx.Exec(`UPDATE runs SET state = 'running', reason = '', resumed_by = $2, ended_at = 0, steps = steps + 1 WHERE id = $1`, id, actor)
 		if err != nil {
 			return fmt.Errorf("resume run %d: %w", id, err)
 		}
@@ -130,11 +131,11 @@ func (r *Runner) Resume(ctx context.Context, id int64) error {
 	})
 }
 
-const selectRuns = `SELECT id, target, kind, name, origin, file_name, undoes, state, reason, input, checkpoint, steps, created_at, ended_at FROM runs `
+const selectRuns = `SELECT id, target, kind, name, origin, file_name, undoes, resumed_by, state, reason, input, checkpoint, steps, created_at, ended_at FROM runs `
 
 func (r *Run) columns() []any {
 	return []any{
-		&r.ID, &r.Target, &r.Kind, &r.Name, &r.Origin, &r.FileName, &r.Undoes, &r.State, &r.Reason,
+		&r.ID, &r.Target, &r.Kind, &r.Name, &r.Origin, &r.FileName, &r.Undoes, &r.ResumedBy, &r.State, &r.Reason,
 		db.JSON{Of: &r.Input}, db.JSON{Of: &r.Checkpoint}, &r.Steps, &r.CreatedAt, &r.EndedAt,
 	}
 }
