@@ -24,7 +24,7 @@ var changesBelowOperator = map[string]users.Role{
 	"POST /account":             users.Viewer,
 	"POST /api/v1/books/{name}": users.Viewer, // it only reads from the targets
 
-	"POST /api/v1/files":            users.Syncer,
+	"POST /api/v1/files":            users.Viewer, // for a check of the books
 	"POST /api/v1/feeds/{name}/run": users.Syncer,
 	"POST /api/v1/sync/stock":       users.Syncer,
 	"POST /api/v1/sync/products":    users.Syncer,
@@ -138,7 +138,7 @@ func TestNoPageOffersWhatItsReaderMayNotDo(t *testing.T) {
 	testenv.Long(t)
 	refusedOrders := route("orders", "once", "orders/create", `path = "/api/v1/orders"`, `transform = '{name, total: ("-" + .total_price)}'`)
 	runOnSQLite(t, setup{more: refusedOrders}, func(r *rig) {
-		r.stock(2)
+		r.owner().shelveMany(2, 0)
 		r.sim.Subscribe(r.base+webhookPath, "orders/create")
 		owner{r.T, r.sim}.do(`orderCreate(order: {lineItems: [{title: "Mug", quantity: 1, priceSet: {shopMoney: {amount: "19.90", currencyCode: USD}}}]}) { order { id } }`)
 		doubtTwoOrders(r.client, r.sim)

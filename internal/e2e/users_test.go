@@ -4,6 +4,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -56,7 +60,7 @@ func TestAChangeToAUserReachesTheirSessionAndTheirToken(t *testing.T) {
 	run(t, setup{}, func(r *rig) {
 		desk := r.addUser("Night desk", users.Operator)
 		browser := r.tryPassword("  night  DESK ", firstPassword+" ").visitor
-		r.restart()
+		r.restore(r.backUp(), r.newDatabase())
 		browser.open("/account").says("Night desk", "an operator")
 		status := func() string {
 			return fmt.Sprint(browser.visit("POST", "/targets/erp/resume", "").status, " ", desk.call("POST", "/api/v1/targets/erp/resume", "").status)
@@ -143,7 +147,7 @@ func TestEachActionIsRecordedUnderTheUsersOwnName(t *testing.T) {
 func TestASyncerSteersSyncsAndNoOtherRuns(t *testing.T) {
 	testenv.Long(t)
 	run(t, setup{}, func(r *rig) {
-		r.stock(2)
+		r.owner().shelveMany(2, 0)
 		buying := r.addUser("buying", users.Syncer)
 		r.syncStock(counts(10, 10))
 		held := r.syncStock(counts(50, 50), `"max_change":"1"`).ID
@@ -242,4 +246,21 @@ func TestAMistypedAddressGivesABrowserAPage(t *testing.T) {
 		contains(r, "a program with no token", r.get("/wirtes", "Authorization", "").body, `"status":401`)
 		contains(r, "a program that accepts anything", r.get("/wirtes", "Accept", accept).body, `"status":404`)
 	})
+}
+
+// The page's commands run as written, and each text block is in the output of those just above it.
+func TestBinaryManagesUsersAsThePageSays(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	needShell(t)
+	dir, blocks := t.TempDir(), blocksOf(t, "users.md")
+	writeFile(t, filepath.Join(dir, "waybill.toml"), setup{top: fmt.Sprintf("listen = %q", freeAddress(t))}.config(freeAddress(t)))
+	path := "PATH=" + filepath.Dir(testenv.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
+	equal(t, "blocks", len(blocks), 6)
+	for pair := range slices.Chunk(blocks, 2) {
+		output := runIn(t, dir, []string{path}, "bash", "-ec", pair[0].text)
+		if !regexp.MustCompile(shownPattern(pair[1].text)).MatchString(strings.Join(strings.Fields(output), " ")) {
+			t.Errorf("the page shows\n%s\nand the output is\n%s", pair[1].text, output)
+		}
+	}
 }

@@ -23,7 +23,8 @@ const (
 var idInPath = &huma.Param{Name: "id", In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeInteger}}
 
 func (s *server) registerFiles(routes huma.API) {
-	s.registerStream(routes, anySyncer, huma.Operation{
+	// A viewer may upload, since a check of the books can read an export. A file changes nothing by itself.
+	s.registerStream(routes, anyViewer, huma.Operation{
 		OperationID: "upload-file", Method: http.MethodPost, Path: "/files", Summary: "Store a file for a run, for 7 days. The reply has its id.",
 		Parameters:  []*huma.Param{{Name: "name", In: "query", Schema: &huma.Schema{Type: huma.TypeString}}},
 		RequestBody: &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{"application/octet-stream": {}}},
