@@ -111,13 +111,22 @@ type Adoptions struct {
 
 // Adoption is one resource that a route's destination already has.
 type Adoption struct {
-	ID            string `json:"id" doc:"In the shop: a number or a global id."`
+	ID            string `json:"id" doc:"In the shop: a number, a global id or an order's name."`
 	DestinationID string `json:"destination_id,omitempty" maxLength:"255"`
 }
 
 // Adopted is the result of an Adoptions request.
 type Adopted struct {
-	Adopted int       `json:"adopted"`
-	Known   int       `json:"known" doc:"Already delivered or adopted."`
-	Refused []Refusal `json:"refused" nullable:"false"`
+	Adopted   int       `json:"adopted"`
+	Known     int       `json:"known" doc:"Already delivered or adopted."`
+	Refused   []Refusal `json:"refused" nullable:"false"`
+	Unchecked int       `json:"unchecked,omitempty" doc:"Ids that were taken on trust, as the shop could not be read or may hide them."`
+}
+
+// Unadopted is the result of undoing adoptions.
+type Unadopted struct {
+	Undone     int       `json:"undone"`
+	NotAdopted int       `json:"not_adopted"`
+	Refused    []Refusal `json:"refused" nullable:"false"`
+	Warnings   []Refusal `json:"warnings" nullable:"false" doc:"Adoptions that were undone after a follow-up had gone."`
 }

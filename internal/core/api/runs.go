@@ -19,8 +19,9 @@ type Run struct {
 	EndedAt   time.Time `json:"ended_at,omitzero"`
 
 	Reconciliation *Reconciliation `json:"reconciliation,omitempty" doc:"For that kind of run."`
-	Sync           *Sync           `json:"sync,omitempty" doc:"For a sync or a bulk run."`
 	Books          *Books          `json:"books,omitempty" doc:"For a check of the books."`
+	Sync           *Sync           `json:"sync,omitempty" doc:"For a sync, a bulk run or a backfill."`
+	Backfill       *Backfill       `json:"backfill,omitempty" doc:"For that kind of run."`
 }
 
 // ReconcileOptions is the options for starting a reconciliation.
@@ -46,7 +47,7 @@ type Reconciliation struct {
 // Finding is one difference that a reconciliation found.
 type Finding struct {
 	ID       string `json:"id"`
-	Kind     string `json:"kind" enum:"never_heard,behind,deleted,not_delivered,absent_there,there_twice,differs_there"`
+	Kind     string `json:"kind" enum:"never_heard,behind,deleted,not_delivered,absent_there,there_twice,differs_there,already_there,too_old"`
 	Resource string `json:"resource"`
 	Route    string `json:"route,omitempty"`
 	Status   string `json:"status" enum:"repaired,open,reported,found"`

@@ -86,6 +86,7 @@ type Counts struct {
 	Failed    int `json:"failed"`
 	InDoubt   int `json:"in_doubt"`
 	Skipped   int `json:"skipped,omitempty" doc:"Changes past the run's limit."`
+	Adopted   int `json:"adopted,omitempty" doc:"What a backfill found at the destination."`
 }
 
 // Sync is the progress of a sync or a bulk run.
@@ -109,7 +110,7 @@ type Row struct {
 	Name     string   `json:"name"`
 	Lines    string   `json:"lines" doc:"Where it is in the file: the rows as a spreadsheet numbers them, or the lines of JSONL."`
 	Resource string   `json:"resource,omitempty"`
-	Result   string   `json:"result" enum:"created,updated,unchanged,refused,conflict,skipped,failed,in_doubt"`
+	Result   string   `json:"result" enum:"created,updated,unchanged,refused,conflict,skipped,failed,in_doubt,adopted"`
 	Pending  bool     `json:"pending" doc:"The result is only planned."`
 	Reason   string   `json:"reason,omitempty"`
 	Changes  []Change `json:"changes,omitempty"`
@@ -118,6 +119,9 @@ type Row struct {
 
 // Outcome returns the row's result, or "to create" or "to update" while that change is pending.
 func (r Row) Outcome() string {
+	if r.Pending && r.Result == "adopted" {
+		return "to adopt"
+	}
 	if r.Pending && (r.Result == "created" || r.Result == "updated") {
 		return "to " + strings.TrimSuffix(r.Result, "d")
 	}

@@ -58,6 +58,8 @@ type Compare struct {
 	Listing
 	ID     string   `toml:"id"`
 	Fields []string `toml:"fields"`
+	// Remember gives what the route keeps of a listed record that it adopts. By default it is the route's own remember.
+	Remember string `toml:"remember"`
 }
 
 // parseDateOrTime reads a date, as midnight UTC, or a time with its offset. A nil value gives the zero

@@ -24,7 +24,7 @@ var boundedText = map[string]string{
 	"refused past 60 characters, or a digest": `users.name_key users.token_digest`,
 	"refused past 255 bytes": `
 		writes.key events.webhook_id events.order_key events.customer resources.resource deliveries.awaits route_states.resource findings.resource
-		flows.order_key flows.about_order step_results.item reported_records.resource`,
+		flows.order_key flows.about_order step_results.item reported_records.resource claims.resource`,
 	"replaced by a digest past 255 bytes": `turns.order_key sightings.key shelves.key`,
 	"left out past 100 bytes":             `write_terms.term event_terms.term run_rows.term`,
 	"clipped":                             `writes.cause tallies.label tally_rollups.label alerts.subject`,

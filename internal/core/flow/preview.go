@@ -2,6 +2,7 @@ package flow
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -21,13 +22,24 @@ type Previewed struct {
 // Preview runs the steps with their reads, and sends no write. The result of a write or a wait is a stand-in such as "(new customer)".
 // A find that uses a stand-in is not made, and the failure of a step that uses one is put down to that. Any other failure ends the list.
 func (s *Steps) Preview(facts Facts, lookups Lookups) (places []Previewed, err error) {
-	p := &preview{Lookups: lookups, steps: s, hasStandIn: map[string]bool{}}
+	p := newPreview(s, lookups)
+	return p.run(facts, p)
+}
+
+func newPreview(s *Steps, lookups Lookups) *preview {
+	return &preview{Lookups: lookups, steps: s, hasStandIn: map[string]bool{}, taken: map[ClaimKey]bool{}}
+}
+
+// run goes through the steps with the given lookups, which are the preview's own or build on them.
+func (p *preview) run(facts Facts, lookups Lookups) (places []Previewed, err error) {
 	facts.Results = map[Place]Result{}
 	for {
-		action, err := s.Run(facts, p)
+		action, err := p.steps.Run(facts, lookups)
 		if err != nil {
 			return places, err
 		}
+		p.remembered = action.Remembered
+		maps.Copy(p.taken, action.Claims.Taken)
 		for _, result := range action.Results {
 			place := Previewed{Result: result}
 			if !result.IsFinal() {
@@ -45,7 +57,7 @@ func (s *Steps) Preview(facts Facts, lookups Lookups) (places []Previewed, err e
 		if !facts.Results[action.Place].IsFinal() {
 			return places, nil
 		}
-		if whole := (Place{Step: action.Step}); s.PlansAfresh(action.Step) { // Its next write depends on what the shop makes of this one.
+		if whole := (Place{Step: action.Step}); p.steps.PlansAfresh(action.Step) { // Its next write depends on what the shop makes of this one.
 			facts.Results[whole] = facts.Results[action.Place]
 		}
 	}
@@ -56,6 +68,9 @@ type preview struct {
 	Lookups
 	steps      *Steps
 	hasStandIn map[string]bool // by the name of a step
+	// These are what the route would remember, and the claims on the records that were found.
+	remembered json.RawMessage
+	taken      map[ClaimKey]bool
 }
 
 // standInFor returns how to show the place at which a run has stopped, and the result with which the next run goes on.
@@ -76,11 +91,18 @@ func (p *preview) standInFor(action Action, result Result) (Previewed, Result) {
 
 // usesStandIn reports whether some of a step's variables hold a stand-in, or a result that came of one.
 func (p *preview) usesStandIn(name string, variables func(*step) []string) bool {
-	var unknown []string
+	unknown := p.standInsBefore(name)
+	return slices.ContainsFunc(p.steps.list, func(s *step) bool {
+		return s.Name == name && slices.ContainsFunc(variables(s), func(variable string) bool { return slices.Contains(unknown, variable) })
+	})
+}
+
+// standInsBefore returns the variables that hold a stand-in, or a result that came of one, when a step begins. The name "" stands for the end.
+func (p *preview) standInsBefore(name string) (unknown []string) {
 	isUnknown := func(variable string) bool { return slices.Contains(unknown, variable) }
 	for _, s := range p.steps.list {
 		if s.Name == name {
-			return slices.ContainsFunc(variables(s), isUnknown)
+			break
 		}
 		uses := s.uses
 		if s.find != nil { // Unless it has a stand-in of its own, its result came from its find.
@@ -90,7 +112,7 @@ func (p *preview) usesStandIn(name string, variables func(*step) []string) bool 
 			unknown = append(unknown, s.variable())
 		}
 	}
-	return false
+	return unknown
 }
 
 func (p *preview) Find(name, target string, request provider.Request) (Answer, error) {

@@ -3,9 +3,11 @@ package inbox
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/waybill/waybill/internal/core/db"
+	"github.com/waybill/waybill/internal/core/flow"
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/route"
 )
@@ -14,43 +16,50 @@ const adoptedAtOnce = 256
 
 // Adoption is a resource that a route's destination already has.
 type Adoption struct {
-	ID      string // at the source
-	FoundID string // at the destination; may be empty
+	ID       string // as a person gave it
+	Resource string
+	FoundID  string // at the destination; may be empty
 }
 
-// Adopted is what came of adopting.
+// Adopted is what came of adopting, or of undoing that.
 type Adopted struct {
-	New, Known int
-	Refused    map[string]string // the reason, by id
+	// Changed counts the resources that were adopted, or no longer are. Known counts those that needed no change.
+	Changed, Known int
+	// These two hold text for a person, by the id that they gave.
+	Refused, Warnings map[string]string
 }
 
 // Adopt records resources as delivered, so that the route leaves them alone and their follow-ups can go.
 func (in *Inbox) Adopt(ctx context.Context, routeName string, adoptions []Adoption) (Adopted, error) {
-	result := Adopted{Refused: map[string]string{}}
+	return in.changeAdoptions(ctx, routeName, adoptions, in.adopt)
+}
+
+// Unadopt undoes Adopt. It sends nothing.
+func (in *Inbox) Unadopt(ctx context.Context, routeName string, adoptions []Adoption) (Adopted, error) {
+	return in.changeAdoptions(ctx, routeName, adoptions, in.unadopt)
+}
+
+func (in *Inbox) changeAdoptions(ctx context.Context, routeName string, adoptions []Adoption, change func(*db.Tx, *route.Route, Adoption, *Adopted) error) (Adopted, error) {
+	result := Adopted{Refused: map[string]string{}, Warnings: map[string]string{}}
 	r, rt, err := in.routeNamed(routeName)
 	if err != nil {
 		return result, err
 	}
-	err = writeInChunks(ctx, rt, adoptions, adoptedAtOnce, func(tx *db.Tx, a Adoption) error { return in.adopt(tx, r, a, &result) })
+	err = writeInChunks(ctx, rt, adoptions, adoptedAtOnce, func(tx *db.Tx, a Adoption) error { return change(tx, r, a, &result) })
 	return result, err
 }
 
 func (in *Inbox) adopt(tx *db.Tx, r *route.Route, a Adoption, result *Adopted) error {
-	resource, valid := r.Kind().ParseID(a.ID)
-	if !valid {
-		result.Refused[a.ID] = "it is not the id of a " + r.Kind().Name()
-		return nil
-	}
-	state, err := loadState(tx.Reader, stateKey{r.ID, resource})
+	state, err := loadState(tx.Reader, stateKey{r.ID, a.Resource})
 	if err != nil {
 		return err
 	}
-	var hasOpenFlow bool
-	err = tx.Query(`SELECT EXISTS (SELECT 1 FROM flows WHERE event_id = $1 AND route = $2 AND ended_at + 0 = 0)`, state.ClaimedBy, r.ID).Scan(&hasOpenFlow)
+	var flows, openFlows int
+	err = tx.Query(`SELECT COUNT(*), COUNT(*) FILTER (WHERE ended_at = 0) FROM flows WHERE event_id = $1 AND route = $2`, state.ClaimedBy, r.ID).Scan(&flows, &openFlows)
 	switch {
 	case err != nil:
-		return err
-	case hasOpenFlow && !state.Arrived:
+		return fmt.Errorf("look for a flow of %s: %w", a.Resource, err)
+	case openFlows > 0 && !state.Arrived:
 		result.Refused[a.ID] = "it is going through the route's steps; let them finish, or cancel their write first"
 		return nil
 	case state.WriteID != 0 && !state.Arrived:
@@ -63,16 +72,106 @@ func (in *Inbox) adopt(tx *db.Tx, r *route.Route, a Adoption, result *Adopted) e
 		result.Refused[a.ID] = "the route already knows it as " + state.Remembered
 		return nil
 	}
-	if state.Arrived {
-		result.Known++
-	} else {
-		result.New++
-		state.ClaimedBy, state.ClaimedAt, state.WriteID = route.Adopted, time.Now(), 0
-	}
 	var value json.RawMessage
 	if a.FoundID != "" && state.Remembered == "" {
 		value = typedID(a.FoundID)
 	}
+	if state.Arrived {
+		result.Known++
+		state.Arrive(value)
+		return in.saveArrivals(tx, arrival{route: r, resource: a.Resource, state: state})
+	}
+	result.Changed++
+	if state.WriteID != 0 || flows > 0 {
+		if err := tx.Exec(`UPDATE route_states SET replaced_claim = claimed_by WHERE route = $1 AND resource = $2`, r.ID, a.Resource); err != nil {
+			return fmt.Errorf("keep the cancelled claim on %s: %w", a.Resource, err)
+		}
+	}
+	return in.AdoptFound(tx, r, a.Resource, value, nil)
+}
+
+// AdoptFound adopts a resource that the route has made no request for, with the claims on the records that were found of it.
+// value is what the route is to remember, or nil. Lock must come first.
+func (in *Inbox) AdoptFound(tx *db.Tx, r *route.Route, resource string, value json.RawMessage, claims []flow.ClaimKey) error {
+	state, err := loadState(tx.Reader, stateKey{r.ID, resource})
+	if err != nil {
+		return err
+	}
+	err = tx.ExecEach(`
+		INSERT INTO claims (target, digest, source, resource, write_id) VALUES ($1, $2, $3, $4, -1)
+		ON CONFLICT (digest, target) DO UPDATE SET source = excluded.source, resource = excluded.resource, write_id = excluded.write_id`,
+		db.RowsOf(claims, func(k flow.ClaimKey) []any { return []any{k.Target, k.Digest, r.From, resource} }))
+	if err != nil {
+		return fmt.Errorf("claim the records of %s: %w", resource, err)
+	}
+	state.ClaimedBy, state.ClaimedAt, state.WriteID = route.Adopted, time.Now(), 0
 	state.Arrive(value)
 	return in.saveArrivals(tx, arrival{route: r, resource: resource, state: state})
+}
+
+// OwnerOf returns the resource that a claimed record belongs to, or the zero value if it is free.
+func OwnerOf(r db.Reader, claim flow.ClaimKey) (flow.Resource, error) {
+	holders, err := loadHolders(r, claim)
+	if holders[claim].State == flow.Unclaimed {
+		return flow.Resource{}, err
+	}
+	return holders[claim].Resource, err
+}
+
+func (in *Inbox) unadopt(tx *db.Tx, r *route.Route, a Adoption, result *Adopted) error {
+	key := stateKey{r.ID, a.Resource}
+	state, err := loadState(tx.Reader, key)
+	switch {
+	case err != nil:
+		return err
+	case state.ClaimedBy != route.Adopted && state.Arrived:
+		result.Refused[a.ID] = "the route has delivered it, so there is no adoption to undo"
+		return nil
+	case state.ClaimedBy != route.Adopted:
+		result.Known++
+		return nil
+	}
+	result.Changed++
+
+	// The route forgets what it has seen, so that the events that it skipped as adopted count as missed. A write that
+	// was cancelled before the adoption gets its claim back, since a new write would have the same key and never go.
+	restored := route.State{}
+	err = tx.Query(`
+		SELECT d.event_id, d.write_id FROM route_states s JOIN deliveries d ON d.event_id = s.replaced_claim AND d.route = s.route
+		WHERE s.route = $1 AND s.resource = $2`, r.ID, a.Resource).Scan(&restored.ClaimedBy, &restored.WriteID)
+	if db.Optional(err) != nil {
+		return fmt.Errorf("read the claim that the adoption of %s replaced: %w", a.Resource, err)
+	}
+	if restored.ClaimedBy != 0 {
+		restored.SeenAt, restored.Topics = state.SeenAt, state.Topics
+	}
+	if err := tx.Exec(`DELETE FROM claims WHERE resource = $1 AND source = $2 AND write_id = -1`, a.Resource, r.From); err != nil {
+		return fmt.Errorf("release the records of %s: %w", a.Resource, err)
+	}
+	if err := in.warnOfSentFollowUps(tx.Reader, r, a, result); err != nil {
+		return err
+	}
+	return saveStates(tx, map[stateKey]route.State{key: restored})
+}
+
+// warnOfSentFollowUps names a follow-up of the same order that has gone, and so may have carried a wrong $parent.
+func (in *Inbox) warnOfSentFollowUps(reader db.Reader, r *route.Route, a Adoption, result *Adopted) error {
+	routed, err := db.All(reader.Query(selectDeliveries+`
+		WHERE event_id IN (SELECT id FROM events WHERE order_key = $1 AND target = $2) AND result = 'routed' AND NOT unrendered ORDER BY event_id`,
+		a.Resource, r.From), (*Delivery).columns)
+	if err != nil {
+		return fmt.Errorf("look for the follow-ups of %s: %w", a.Resource, err)
+	}
+	for _, d := range routed {
+		if followUp := in.byID.Get(d.Route); followUp != nil && followUp.After == r.Name {
+			result.Warnings[a.ID] = fmt.Sprintf("route %s has already followed it up, which is not undone; see `waybill events show %d`", followUp.Name, d.eventID)
+		}
+	}
+	return nil
+}
+
+// HasHeardOf reports whether an event or a listing has told of one of a source's resources.
+func HasHeardOf(r db.Reader, sourceName, kind, resource string) (bool, error) {
+	known, err := loadResources(r, resourceKey{sourceName, kind, resource})
+	return len(known) > 0, err
 }

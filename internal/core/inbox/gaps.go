@@ -111,13 +111,23 @@ func (in *Inbox) Repair(tx *db.Tx, runID int64, gap Gap, needs []route.Need, bod
 	for i, need := range needs {
 		deliveries[i] = Delivery{Route: in.byName.Get(need.Route).ID, Topic: need.Topic}
 	}
-	e := &Event{Target: gap.Target, runID: runID}
-	e.Via, e.Topic, e.Identity = route.Repair, needs[0].Topic, gap.Identity
+	e := rt.repairEvent(gap.Record, needs[0].Topic, body)
+	e.runID = runID
+	if err := rt.enqueue(tx, e, deliveries); err != nil {
+		return 0, err
+	}
+	return e.ID, nil
+}
+
+// repairEvent makes the event that stands in for a record's webhook of a topic.
+func (rt *router) repairEvent(record source.Record, topic string, body []byte) *Event {
+	e := &Event{Target: rt.name}
+	e.Via, e.Topic, e.Identity = route.Repair, topic, record.Identity
 	if body == nil {
-		body = rt.source.Stub(gap.Identity)
+		body = rt.source.Stub(record.Identity)
 	}
 	// The body was read after the list, and may be newer.
-	read := source.IdentifyRecord(rt.source, gap.Topics[0], gap.ChangedAt, body)
+	read := source.IdentifyRecord(rt.source, record.Topics[0], record.ChangedAt, body)
 	e.Customer = read.Customer
 	if read.ChangedAt.After(e.ChangedAt) {
 		e.ChangedAt = read.ChangedAt
@@ -125,10 +135,7 @@ func (in *Inbox) Repair(tx *db.Tx, runID int64, gap Gap, needs []route.Need, bod
 	// The same state gets the same id, so that a handler can tell a repeated repair.
 	e.WebhookID = uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "%s %s %d %s", e.Topic, e.Resource, e.ChangedAt.Unix(), body)).String()
 	e.Message = rt.source.Compose(e.Topic, e.WebhookID, e.ChangedAt, body)
-	if err := rt.enqueue(tx, e, deliveries); err != nil {
-		return 0, err
-	}
-	return e.ID, nil
+	return e
 }
 
 // Acknowledge records that a gap has been dealt with, so that it is not found

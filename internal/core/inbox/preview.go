@@ -88,7 +88,8 @@ func (in *Inbox) Preview(ctx context.Context, routeName string, sample Sample, c
 	return preview, err
 }
 
-func (rt *router) previewSteps(ctx context.Context, d *decision) ([]PreviewedStep, error) {
+// firstFacts returns what the flow that a decision starts would begin from.
+func (rt *router) firstFacts(d *decision) flow.Facts {
 	e := d.facts.Event
 	facts := flow.Facts{
 		Now: time.Now(), Route: d.route.Name, Resource: flow.Resource{Source: rt.name, ID: e.Resource},
@@ -97,6 +98,11 @@ func (rt *router) previewSteps(ctx context.Context, d *decision) ([]PreviewedSte
 	if facts.Input == nil {
 		facts.Input = e.Message.Body
 	}
+	return facts
+}
+
+func (rt *router) previewSteps(ctx context.Context, d *decision) ([]PreviewedStep, error) {
+	facts := rt.firstFacts(d)
 	places, err := d.route.Flow.Preview(facts, &lookups{ctx: ctx, router: rt})
 	steps := make([]PreviewedStep, len(places))
 	for i, place := range places {

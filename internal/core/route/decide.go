@@ -92,7 +92,7 @@ func (d *decision) skipAsStale(format string, args ...any) bool {
 }
 
 func (d *decision) skipAsOld() bool {
-	return d.skip("it was made before %s, the route's created_after", d.route.since(d.Now).UTC().Format(time.RFC3339))
+	return d.skip("it was made before %s, the route's created_after", d.route.Since(d.Now).UTC().Format(time.RFC3339))
 }
 
 func (d *decision) fail(format string, args ...any) bool {
@@ -137,7 +137,7 @@ func (d *decision) isOvertaken() bool {
 // isProbablyDelivered reports whether the resource is older than the route, and so probably reached the destination by other means.
 func (d *decision) isProbablyDelivered(parent State) bool {
 	wasJustCreated := d.Event.Via == Webhook && isCreation(d.Topic)
-	return !wasJustCreated && !d.Event.Forced && !d.hasClaim() && d.route.wasCreatedBeforeStart(d.action.CreatedAt, parent, d.Now)
+	return !wasJustCreated && !d.Event.Forced && !d.hasClaim() && !d.before.IsBackfilled && d.route.wasCreatedBeforeStart(d.action.CreatedAt, parent, d.Now)
 }
 
 // skipUnwanted drops what the route has no use for, before anything is read.

@@ -109,11 +109,11 @@ func (r *Route) missedTopic(facts RecordFacts, topics []string) string {
 
 // ignoresAsTooOld reports whether the route is to leave a change alone because it is older than the route.
 func (r *Route) ignoresAsTooOld(facts RecordFacts, topic string) bool {
-	record, since := facts.Record, r.since(facts.Now)
+	record, since := facts.Record, r.Since(facts.Now)
 	switch r.Deliver {
 	case Once:
 		followsARepair := facts.ParentIsMissed && r.ParentRoute.Deliver == Once
-		return !followsARepair && r.wasCreatedBeforeStart(record.CreatedAt, facts.Parent, facts.Now)
+		return !followsARepair && r.IsTooOld(record, facts.State, facts.Parent, facts.Now)
 	case Every:
 		return record.ChangedAt.Before(since) || isCreation(topic) && record.CreatedAt.Before(since)
 	}

@@ -58,17 +58,16 @@ func (r *Route) forwardsRaw() bool {
 	return r.Transform == "" && r.Fetch == "" && r.Flow == nil && !r.HasRESTSource
 }
 
-// since returns when a resource must have been made for a once route to take it
-// without a create webhook. The times in bodies have whole seconds.
-func (r *Route) since(now time.Time) time.Time {
+// Since returns when a resource must have been made for a once route to take it
+// without a create webhook or a backfill. The times in bodies have whole seconds.
+func (r *Route) Since(now time.Time) time.Time {
 	return cmp.Or(r.CreatedAfter, r.FirstRanAt, now).Truncate(time.Second)
 }
 
 // wasCreatedBeforeStart reports whether a resource was made before the route's created_after, or its first run.
 // It is false for a follow-up whose parent was sent since then, as the destination cannot have had that follow-up earlier.
 func (r *Route) wasCreatedBeforeStart(createdAt time.Time, parent State, now time.Time) bool {
-	parentIsOurs := parent.ClaimedBy > 0 && !parent.ClaimedAt.Before(r.FirstRanAt)
-	return !createdAt.IsZero() && createdAt.Before(r.since(now)) && !parentIsOurs
+	return !createdAt.IsZero() && createdAt.Before(r.Since(now)) && !r.OwnsParent(parent)
 }
 
 // Listens reports whether the route takes an event. A wildcard stands for the topics that carry a resource's

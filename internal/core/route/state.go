@@ -76,6 +76,8 @@ type State struct {
 
 	// IsFilteredOut means that the route's when has rejected the resource, or that a parent's has. A later event may still pass.
 	IsFilteredOut bool
+	// IsBackfilled means that a backfill has given the resource to the route, which then takes it however old it is.
+	IsBackfilled bool
 
 	Arrived    bool   // the destination has the resource
 	Remembered string // JSON, or empty
@@ -100,5 +102,5 @@ func (s *State) Arrive(value json.RawMessage) {
 // Agrees reports whether a decision that was made on the other state also holds for this one.
 func (s State) Agrees(other State) bool {
 	return s.ClaimedBy == other.ClaimedBy && s.ChangedAt.Equal(other.ChangedAt) && s.IsFilteredOut == other.IsFilteredOut &&
-		s.Arrived == other.Arrived && s.Remembered == other.Remembered
+		s.IsBackfilled == other.IsBackfilled && s.Arrived == other.Arrived && s.Remembered == other.Remembered
 }

@@ -20,13 +20,20 @@ import (
 
 var (
 	shopifyID = regexp.MustCompile(`^(gid://shopify/\w+/)?\d+$`)
+	// orderName matches any name that a shop's prefix and suffix can make, such as #1001, EU 1001 or 1001-A.
+	orderName = regexp.MustCompile(`^[^\d\pC]{0,32}\d\PC{0,32}$`)
+	// usualName is the form that no heading has.
+	usualName = regexp.MustCompile(`^#\S*\d\S*$`)
 	// damagedID is a long number that a spreadsheet has rounded.
 	damagedID = regexp.MustCompile(`(?i)^\d([.,]\d+)?e\+\d+$`)
 	// wholeFloat stops at the length that a float holds exactly.
 	wholeFloat = regexp.MustCompile(`^(\d{1,15})\.0$`)
 
 	// Headings, as sheet.Name gives them, most telling first.
-	idHeadings          = []*regexp.Regexp{regexp.MustCompile(`^shopify`), regexp.MustCompile(`^(id|resource|(order|product|customer|refund)id)$`)}
+	idHeadings = []*regexp.Regexp{
+		regexp.MustCompile(`^shopify`), regexp.MustCompile(`^(id|resource|(order|product|customer|refund)id)$`),
+		regexp.MustCompile(`^order(name|number|no|nr)?$`), regexp.MustCompile(`^name$`),
+	}
 	destinationHeadings = []*regexp.Regexp{regexp.MustCompile(`^(destination|remote|erp|their|target)`)}
 	referenceHeadings   = []*regexp.Regexp{regexp.MustCompile(`^(ref|external|source|orderid)`)}
 )
@@ -59,7 +66,7 @@ func readAdoptions(text []byte, named adoptionColumns) ([]api.Adoption, error) {
 		}
 	}
 	if len(data) == 0 {
-		return nil, errors.New("it has no Shopify ids; give numbers, or global ids such as gid://shopify/Order/1. For a route from a REST target, add --text-ids")
+		return nil, errors.New("it has no Shopify ids or order names; give ones such as 5501234567890 or #1001. For a route from a REST target, add --text-ids")
 	}
 	id, destination, err := named.find(headings, data[0])
 	if err != nil {
@@ -72,11 +79,13 @@ func readAdoptions(text []byte, named adoptionColumns) ([]api.Adoption, error) {
 // names the column of ids, or else the row above the first id.
 func (named adoptionColumns) split(rows []sheet.Row) (headings sheet.Row, data []sheet.Row) {
 	hasID := func(r sheet.Row) bool {
-		return slices.ContainsFunc(r.Cells, func(cell string) bool { return shopifyID.MatchString(cleanID(cell)) || damagedID.MatchString(cell) })
+		return slices.ContainsFunc(r.Cells, func(cell string) bool {
+			return shopifyID.MatchString(cleanID(cell)) || damagedID.MatchString(cell) || usualName.MatchString(cleanID(cell))
+		})
 	}
 	for i, row := range rows {
 		isWide := i+1 == len(rows) || len(row.Cells) >= len(rows[i+1].Cells) // a title may start with "Shopify" too
-		if column(row, named.id, idHeadings, -1) >= 0 && !hasID(row) && isWide && (len(row.Cells) > 1 || i+1 == len(rows) || hasID(rows[i+1])) {
+		if column(row, named.id, idHeadings, -1) >= 0 && !hasID(row) && isWide && (len(row.Cells) > 1 || i+1 == len(rows) || hasID(rows[i+1]) || orderName.MatchString(rows[i+1].Cell(0))) {
 			return row, rows[i+1:]
 		}
 	}
@@ -97,8 +106,8 @@ func (named adoptionColumns) collect(rows []sheet.Row, id, destination, width in
 		switch earlier, repeated := seen[record.ID]; {
 		case damagedID.MatchString(record.ID) || damagedID.MatchString(record.DestinationID):
 			return nil, fmt.Errorf("line %d: a spreadsheet has rounded an id into a form like 5.5E+12; export it again with the ids as text", row.Line)
-		case !named.hasTextIDs && !shopifyID.MatchString(record.ID):
-			return nil, fmt.Errorf("line %d: %q is not a Shopify id; give the number in the record's admin URL, not its name", row.Line, record.ID)
+		case !named.hasTextIDs && !shopifyID.MatchString(record.ID) && !orderName.MatchString(record.ID):
+			return nil, fmt.Errorf("line %d: %q is not a Shopify id or an order's name; give the number in the record's admin URL, or a name such as #1001", row.Line, record.ID)
 		case strings.ContainsFunc(record.DestinationID, unicode.IsControl):
 			return nil, fmt.Errorf("line %d: the destination's id %q has a line break or a control character in it; remove that", row.Line, record.DestinationID)
 		case len(row.Cells) > width:

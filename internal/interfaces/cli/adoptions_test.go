@@ -36,12 +36,28 @@ func TestAnAdoptionFileAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestAnAdoptionFileOfOrderNames(t *testing.T) {
+	for text, want := range map[string]string{
+		"#1001,A\n#1002,B": "[{#1001 A} {#1002 B}]",
+		"#1001\n1002":      "[{#1001 } {1002 }]",
+		"Keyed in\n\nOrder No.;ERP id\n1001;A\nEU 1002;B":     "[{1001 A} {EU 1002 B}]",
+		"Name\nEU1001\n1002-A":                                "[{EU1001 } {1002-A }]",
+		"Name,Order,ERP id\nAda,#1001,A":                      "[{#1001 A}]",
+		`[{"order":"#1001","destination_id":7}]`:              "[{#1001 7}]",
+		"Name,Shopify ID,ERP id\n#1001,5501234567890,SO-1042": "[{5501234567890 SO-1042}]",
+	} {
+		if got, err := readAdoptions([]byte(text), adoptionColumns{}); err != nil || fmt.Sprint(got) != want {
+			t.Errorf("%q: got %v, %v; want %s", text, got, err, want)
+		}
+	}
+}
+
 func TestAnAmbiguousAdoptionFileIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                               "no Shopify ids",
 		"id,erp\n1,A\n5,5E+12,B":         "line 3",
 		"id;erp\n5,50123E+12;A":          "line 2: a spreadsheet has rounded",
-		"id,erp\n#1001,A\n2,B":           `line 2: "#1001" is not a Shopify id`,
+		"id,erp\nTotal,A\n2,B":           `line 2: "Total" is not a Shopify id`,
 		"id,erp\n1,A\n1,B":               "given twice",
 		"id,erp\n1,\"A\nB\"":             "line break",
 		"1,A,x":                          "add headings",

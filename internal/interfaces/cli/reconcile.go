@@ -7,11 +7,13 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/waybill/waybill/internal/core/api"
 	"github.com/waybill/waybill/internal/engine"
+	"github.com/waybill/waybill/internal/jobs/reconcile"
 	"github.com/waybill/waybill/internal/jobs/run"
 	"github.com/waybill/waybill/internal/lib/english"
 )
@@ -67,15 +69,7 @@ func (a *app) followReconciliation(ctx context.Context, c *client, started api.R
 	if err != nil {
 		return err
 	}
-	repairs, err := listAll[api.Event](ctx, c, "/events", url.Values{"run": {started.ID}}, paging{limit: math.MaxInt})
-	if err != nil {
-		return err
-	}
-	var ids []string
-	for _, e := range repairs.Items {
-		ids = append(ids, e.ID)
-	}
-	dead, err := c.follow(ctx, ids)
+	dead, err := c.followEventsOfRuns(ctx, started.ID)
 	if err != nil {
 		return err
 	}
@@ -84,6 +78,21 @@ func (a *app) followReconciliation(ctx context.Context, c *client, started api.R
 		return err
 	}
 	return errors.Join(a.print(report, report.print), report.verdict(), deadLetters(dead))
+}
+
+// followEventsOfRuns waits for the events that some runs have stored, and returns how many became dead letters.
+func (c *client) followEventsOfRuns(ctx context.Context, runIDs ...string) (dead int, err error) {
+	var ids []string
+	for _, runID := range runIDs {
+		events, err := listAll[api.Event](ctx, c, "/events", url.Values{"run": {runID}}, paging{limit: math.MaxInt})
+		if err != nil {
+			return 0, err
+		}
+		for _, e := range events.Items {
+			ids = append(ids, e.ID)
+		}
+	}
+	return c.follow(ctx, ids)
 }
 
 func (r runReport) verdict() error {
@@ -103,6 +112,10 @@ func (r runReport) print() {
 		fmt.Println()
 	}
 	printOutcome(r.Run)
+	if there := slices.DeleteFunc(slices.Clone(r.Findings), func(f api.Finding) bool { return f.Kind != string(reconcile.AlreadyThere) }); len(there) > 0 {
+		fmt.Printf("Warning: the destination already has %s that no route sent, perhaps keyed in by hand. Reconciliation sends neither those nor their follow-ups.\n",
+			english.Count(len(there), "record"))
+	}
 	if c := r.Reconciliation; c != nil && c.Early > 0 {
 		done := "Repaired"
 		if c.DryRun {

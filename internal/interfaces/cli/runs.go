@@ -51,7 +51,7 @@ func (a *app) resumeRun() *cobra.Command {
 	command := &cobra.Command{
 		Use: "resume ID", Short: "Take up an interrupted or failed run, or apply a held plan", Args: oneID,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// Look first: only a reconciliation may start the routes.
+			// Look first: only a reconciliation or a backfill may start the routes.
 			var r api.Run
 			err := a.connected(engine.Inspecting, func(ctx context.Context, c *client, _ []string) (err error) {
 				r, err = call[api.Run](ctx, c, http.MethodGet, "/runs/"+args[0], nil)
@@ -67,6 +67,12 @@ func (a *app) resumeRun() *cobra.Command {
 			}
 			if r.Books != nil {
 				role, follow = engine.Comparing, func(ctx context.Context, c *client, r api.Run) error { return a.followBooks(ctx, c, r, files.results) }
+			}
+			if r.Backfill != nil {
+				follow = func(ctx context.Context, c *client, r api.Run) error { return a.followBackfill(ctx, c, r, files) }
+			}
+			if r.Backfill != nil && (r.State == string(run.Held) || r.Backfill.Yes && !r.Backfill.DryRun || !r.Backfill.IsPlan) {
+				role = engine.Routing
 			}
 			return a.connected(role, func(ctx context.Context, c *client, _ []string) (err error) {
 				if r.State != string(run.Running) {
@@ -126,6 +132,9 @@ func (a *app) listRuns() *cobra.Command {
 }
 
 func summarise(r api.Run) string {
+	if r.Backfill != nil {
+		return summariseBackfill(r)
+	}
 	if r.Sync != nil {
 		return summariseRows(r)
 	}

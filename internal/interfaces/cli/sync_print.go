@@ -33,6 +33,9 @@ func groupsOf(n api.Counts) []rowGroup {
 
 // printRows prints a run's plan or results, with what needs a person last. A held run shows every deletion.
 func (c *client) printRows(ctx context.Context, r api.Run) error {
+	if r.Backfill != nil {
+		return c.printBackfill(ctx, r)
+	}
 	list := func(query url.Values, limit int) ([]api.Row, error) {
 		page, err := listAll[api.Row](ctx, c, "/runs/"+r.ID+"/rows", query, paging{limit: limit})
 		return page.Items, err

@@ -62,8 +62,7 @@ func (c *client) askConsent(ctx context.Context, r api.Run) (api.Run, error) {
 	if err := c.printRows(ctx, r); err != nil {
 		return r, err
 	}
-	answer, _ := newPrompter().line(ctx, "Apply this plan? [y/N]") // a failure to read counts as no
-	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(answer)) {
+	if !consents(ctx) {
 		return r, errorOfRows(r)
 	}
 	resumed, err := call[api.Run](ctx, c, http.MethodPost, "/runs/"+r.ID+"/resume", nil)
@@ -71,6 +70,12 @@ func (c *client) askConsent(ctx context.Context, r api.Run) (api.Run, error) {
 		return r, err
 	}
 	return c.watch(ctx, resumed)
+}
+
+// consents asks whether to apply the plan that has just been shown.
+func consents(ctx context.Context) bool {
+	answer, _ := newPrompter().line(ctx, "Apply this plan? [y/N]") // a failure to read counts as no
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(answer))
 }
 
 // watch waits for a run to stop, and returns the run. On a terminal it shows progress meanwhile.

@@ -45,7 +45,7 @@ func (d *Dashboard) runs(v *pageRequest) (*page, error) {
 	return &page{template: "runs", Title: "Runs", Section: "runs", Live: true, Data: struct {
 		Tabs []tab
 		List list[runSummary]
-	}{tabs(v, "kind", "All", reconcile.RunKind, run.SyncKind, bulk.RunKind), paginate(v, summaries, runsPerPage, func(j *runSummary) int64 { return j.Number })}}, err
+	}{tabs(v, "kind", "All", reconcile.RunKind, run.SyncKind, bulk.RunKind, reconcile.BackfillKind), paginate(v, summaries, runsPerPage, func(j *runSummary) int64 { return j.Number })}}, err
 }
 
 type runView struct {
@@ -83,10 +83,10 @@ func (d *Dashboard) run(v *pageRequest) (*page, error) {
 // resultTabs offers the results that some row has, each with its count.
 func resultTabs(v *pageRequest, sync *api.Sync) []tab {
 	c := sync.Counts
-	all := tabs(v, "result", "All", run.Created, run.Updated, run.Unchanged, run.Refused, run.Conflict, run.Unapplied, run.InDoubt, run.Skipped)
+	all := tabs(v, "result", "All", run.Created, run.Updated, run.Unchanged, run.Refused, run.Conflict, run.Unapplied, run.InDoubt, run.Skipped, run.Adopted)
 	all[1].Label, all[2].Label = changeLabel(sync, run.Created), changeLabel(sync, run.Updated)
 	offered := []tab{all[0]}
-	for i, n := range []int{c.Created, c.Updated, c.Unchanged, c.Refused, c.Conflicts, c.Failed, c.InDoubt, c.Skipped} {
+	for i, n := range []int{c.Created, c.Updated, c.Unchanged, c.Refused, c.Conflicts, c.Failed, c.InDoubt, c.Skipped, c.Adopted} {
 		if t := all[i+1]; n > 0 {
 			t.Label += " " + english.Number(n)
 			offered = append(offered, t)

@@ -94,6 +94,12 @@ func (s *server) viewRun(ctx context.Context, r *run.Run) (view api.Run, err err
 		view.Books, err = books.Summary(r)
 		return view, err
 	}
+	if r.Kind == reconcile.BackfillKind {
+		view.Backfill, err = reconcile.ViewBackfill(r)
+		if err != nil {
+			return view, err
+		}
+	}
 	if r.Kind != reconcile.RunKind {
 		undo, undoErr := run.UndoneBy(s.DB.Read(ctx), r.ID)
 		view.UndoneBy = formatReference(undo)

@@ -71,7 +71,7 @@ func (s *server) cancelRun(ctx context.Context, in *byID) (api.Run, error) {
 
 func (s *server) listRows(ctx context.Context, in *struct {
 	ID       int64  `path:"id"`
-	Result   string `query:"result" enum:"created,updated,unchanged,refused,conflict,skipped,failed,in_doubt"`
+	Result   string `query:"result" enum:"created,updated,unchanged,refused,conflict,skipped,failed,in_doubt,adopted"`
 	Deleting bool   `query:"deleting" doc:"Only the rows that delete something."`
 	Paging
 }) (page api.Page[api.Row], err error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/inbox"
+	"github.com/waybill/waybill/internal/core/route"
 	"github.com/waybill/waybill/internal/core/source"
 	"github.com/waybill/waybill/internal/lib/loop"
 	"github.com/waybill/waybill/internal/providers/shopify"
@@ -21,13 +22,19 @@ const (
 
 // compare compares the shop's records with what was received and delivered, and queues the findings and repairs.
 func (p *runStep) compare(ctx context.Context, records []source.Record) error {
-	var order inbox.Gap // the gap of the preceding order, for the refunds and fulfilments that are listed after it
+	routes, err := p.Inbox.RoutesOf(p.Target)
+	if err != nil {
+		return err
+	}
+	// These two are of the preceding order, for the refunds and fulfilments that are listed after it.
+	var order inbox.Gap
+	withheld := map[string]bool{}
 	for _, record := range records {
-		if max(len(record.Resource), len(record.OrderKey), len(record.Customer)) > maxID {
-			return fmt.Errorf("the shop listed %.80q with an id of over %d bytes, which is not one of Shopify's; check the target's url", record.Resource, maxID)
+		if err := checkIDs(record); err != nil {
+			return err
 		}
 		if record.OrderKey != order.Resource {
-			order = inbox.Gap{}
+			order, withheld = inbox.Gap{}, map[string]bool{}
 		}
 		// A change after the window's end belongs to the next window.
 		isRecent := record.ChangedAt.After(p.Settled) && !record.Deleted
@@ -39,7 +46,7 @@ func (p *runStep) compare(ctx context.Context, records []source.Record) error {
 			order = gap
 		}
 		if err == nil {
-			err = p.repairGap(ctx, gap, isRecent)
+			err = p.closeGap(ctx, gap, isRecent, routes, withheld)
 		}
 		if err != nil {
 			return err
@@ -47,6 +54,25 @@ func (p *runStep) compare(ctx context.Context, records []source.Record) error {
 		p.onCommit(func(tx *db.Tx) error { return p.recordListed(tx, record) })
 	}
 	return nil
+}
+
+func checkIDs(record source.Record) error {
+	if max(len(record.Resource), len(record.OrderKey), len(record.Customer)) > maxID {
+		return fmt.Errorf("the shop listed %.80q with an id of over %d bytes, which is not one of Shopify's; check the target's url", record.Resource, maxID)
+	}
+	return nil
+}
+
+// closeGap reports what the routes leave out of a gap by design, and repairs the rest unless the destination has it.
+func (p *runStep) closeGap(ctx context.Context, gap inbox.Gap, isRecent bool, routes []*route.Route, withheld map[string]bool) error {
+	if err := p.reportTooOld(ctx, gap, routes); err != nil {
+		return err
+	}
+	hadNeeds := len(gap.Needs) > 0
+	if err := p.withholdListed(ctx, &gap, routes, withheld); err != nil || hadNeeds && len(gap.Needs) == 0 {
+		return err
+	}
+	return p.repairGap(ctx, gap, isRecent)
 }
 
 // examine returns a record's gap. It first waits for the resource's stored events to be routed, since until then
@@ -69,7 +95,7 @@ func (p *runStep) examine(ctx context.Context, record source.Record, order inbox
 // recordListed records that the run has seen a record. It counts the record once, however many pages it appears
 // on.
 func (p *runStep) recordListed(tx *db.Tx, record source.Record) error {
-	isNew, err := p.saveListed(tx, "", record.Resource, "", nil)
+	isNew, err := saveListed(tx, p.runID, "", listedRecord{key: record.Resource})
 	if err != nil || !isNew || record.Deleted {
 		return err
 	}
@@ -78,15 +104,6 @@ func (p *runStep) recordListed(tx *db.Tx, record source.Record) error {
 		return nil
 	}
 	return p.Inbox.RecordExistence(tx, p.Target, record.Identity)
-}
-
-func (p *runStep) saveListed(tx *db.Tx, route, key, copyID string, fields []string) (isNew bool, err error) {
-	err = tx.Query(`INSERT INTO sightings (run_id, route, key, copy, fields) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING TRUE`,
-		p.runID, route, key, copyID, db.JSON{Of: fields}).Scan(&isNew)
-	if db.Optional(err) != nil {
-		return false, fmt.Errorf("record that a record was listed: %w", err)
-	}
-	return isNew, nil
 }
 
 // recheck is the stage that looks again at the findings which earlier runs left open. Their records may lie

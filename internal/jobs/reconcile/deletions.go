@@ -11,8 +11,11 @@ import (
 	"github.com/waybill/waybill/internal/providers/shopify"
 )
 
-// visibleOrders is how far back an app sees without read_all_orders, less a day to be sure.
-const visibleOrders = 59 * 24 * time.Hour
+// orderWindow is how far back an app sees without read_all_orders. visibleOrders is a day less, to be sure.
+const (
+	orderWindow   = 60 * 24 * time.Hour
+	visibleOrders = orderWindow - 24*time.Hour
+)
 
 // findDeletions is the stage that looks up, by id, each known resource that the listing left out. Absence from a
 // listing proves nothing, since listings lag and hide old orders.

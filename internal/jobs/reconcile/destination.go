@@ -16,10 +16,8 @@ import (
 	"github.com/waybill/waybill/internal/core/config"
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/inbox"
-	"github.com/waybill/waybill/internal/core/lane"
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/route"
-	"github.com/waybill/waybill/internal/core/target"
 	"github.com/waybill/waybill/internal/lib/jq"
 	"github.com/waybill/waybill/internal/providers/rest"
 	"github.com/waybill/waybill/internal/providers/shopify"
@@ -35,6 +33,8 @@ type destination struct {
 	id      *jq.Expr
 	fields  []*jq.Expr
 	listing *rest.Listing
+	// remember runs on a listed record that is to be adopted. It is nil if the route remembers nothing.
+	remember *jq.Expr
 }
 
 func newDestination(name string, route *config.Route) (d *destination, err error) {
@@ -49,6 +49,11 @@ func newDestination(name string, route *config.Route) (d *destination, err error
 	d = &destination{Route: route, name: name, id: compile(route.Compare.ID)}
 	for _, field := range route.Compare.Fields {
 		d.fields = append(d.fields, compile(field))
+	}
+	if remember := cmp.Or(route.Compare.Remember, route.Remember); remember != "" {
+		var failure error
+		d.remember, failure = route.Definitions.Compile(remember)
+		err = errors.Join(err, failure)
 	}
 	listing, failure := rest.CompileListing(route.Compare.Listing, route.Definitions)
 	d.listing = listing
@@ -97,10 +102,18 @@ func (p *runStep) nextDestination() {
 // destination returns the destination of the checkpoint's route. If that route has left the config, it moves on to
 // the next route and returns nil.
 func (p *runStep) destination() *destination {
-	if i := slices.IndexFunc(p.destinations, func(d *destination) bool { return d.name == p.Route }); i >= 0 {
-		return p.destinations[i]
+	d := p.destinationOf(p.Route)
+	if d == nil {
+		p.nextDestination()
 	}
-	p.nextDestination()
+	return d
+}
+
+// destinationOf returns a route's destination, or nil if the route has no compare.
+func (j *job) destinationOf(route string) *destination {
+	if i := slices.IndexFunc(j.destinations, func(d *destination) bool { return d.name == route }); i >= 0 {
+		return j.destinations[i]
+	}
 	return nil
 }
 
@@ -110,47 +123,17 @@ func (p *runStep) listDestination(ctx context.Context) error {
 	if d == nil {
 		return nil
 	}
-	walk := d.listing.Walk(p.Config().Targets[d.To].URL, nil)
-	walk.Path, walk.Progress = p.Page, p.Listed
-	page, err := walk.Next(ctx, p.Targets, target.Read{Target: d.To, Priority: lane.Low})
+	page, err := p.readListPage(ctx, d, &p.Page, &p.Listed, func(key string, record []byte) (string, []string) { return key, d.digests(record) })
 	if err != nil {
-		return fmt.Errorf("routes.%s.compare: %w", d.name, err)
+		return err
 	}
-	p.Page, p.Listed = walk.Path, walk.Progress
-	if page.IsLast {
+	if page.isLast {
 		p.enter(stageCompareDestination)
 	}
-
-	type record struct {
-		key, copyID string
-		fields      []string
-	}
-	var records []record
-	alike := map[string]int{}
-	for _, item := range page.Items {
-		raw := []byte(item.Raw)
-		if key := d.key(raw); key != "" {
-			// The destination's own id tells a duplicate from one record that appears on two pages.
-			own := digest([]byte(cmp.Or(item.Get("id").Raw, item.Raw)))
-			alike[own]++
-			records = append(records, record{sightingKey(key), fmt.Sprint(own, alike[own]), d.digests(raw)})
-		}
-	}
 	p.onCommit(func(tx *db.Tx) error {
-		before := p.ComparedThere
-		for _, r := range records {
-			isNew, err := p.saveListed(tx, d.name, r.key, r.copyID, r.fields)
-			if err != nil {
-				return err
-			}
-			if isNew {
-				p.ComparedThere++
-			}
-		}
-		if len(records) > 0 && p.ComparedThere == before && !page.IsLast {
-			return fmt.Errorf("routes.%s.compare: a page holds only records already listed; check cursor_param", d.name)
-		}
-		return nil
+		added, err := page.save(tx, p.runID, d.name)
+		p.ComparedThere += added
+		return err
 	})
 	return nil
 }
@@ -186,10 +169,9 @@ func (p *runStep) compareSent(ctx context.Context, d *destination, sent inbox.Se
 		return err
 	}
 	key := sightingKey(cmp.Or(d.key(w.Request.Body), shopify.Number(sent.Resource)))
-	copies, err := db.All(p.DB.Read(ctx).Query(`SELECT fields FROM sightings WHERE run_id = $1 AND route = $2 AND key = $3`, p.runID, d.name, key),
-		func(fields *[]string) []any { return []any{db.JSON{Of: fields}} })
+	copies, err := listedFields(p.DB.Read(ctx), p.runID, d.name, key)
 	if err != nil {
-		return fmt.Errorf("read the destination's copies of %s: %w", sent.Resource, err)
+		return err
 	}
 
 	f := Finding{Resource: sent.Resource, Route: d.name, Status: Open}

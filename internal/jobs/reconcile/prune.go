@@ -25,7 +25,11 @@ func (r *Reconciler) Dependents() run.Dependents {
 		Remove: func(ctx context.Context, id int64) error {
 			return errors.Join(
 				r.DB.Drain(ctx, "findings", "id", pruneBatchRows, "run_id = $1", id),
-				r.DB.Drain(ctx, "sightings", "run_id, route, key, copy", pruneBatchRows, "run_id = $1", id))
+				r.removeSightings(ctx, id))
 		},
 	}
+}
+
+func (r *Reconciler) removeSightings(ctx context.Context, runID int64) error {
+	return r.DB.Drain(ctx, "sightings", "run_id, route, key, copy", pruneBatchRows, "run_id = $1", runID)
 }

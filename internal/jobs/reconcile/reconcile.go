@@ -1,6 +1,8 @@
 // Package reconcile finds what the webhooks missed. It lists what changed in a
 // shop, compares that with what was received and delivered, records each
 // difference as a finding, and repairs it through the same routes.
+//
+// A backfill uses the same listings and repairs for what is older than a route, and adopts what the destination already has.
 package reconcile
 
 import (
@@ -90,6 +92,7 @@ func New(parts Parts) (*Reconciler, error) {
 		r.register(s)
 	}
 	parts.Runner.Handle(RunKind, r.step)
+	parts.Runner.Handle(BackfillKind, r.stepBackfill)
 	return r, err
 }
 

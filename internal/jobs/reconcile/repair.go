@@ -2,15 +2,15 @@ package reconcile
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/inbox"
 	"github.com/waybill/waybill/internal/core/route"
-	"github.com/waybill/waybill/internal/providers/shopify"
 )
+
+const needsFetch = "an Event's body cannot be made again; add fetch to the route"
 
 // repairGap queues a gap's findings and the repairs that are possible. A recent gap is repaired but is not a
 // finding, since its webhook may still be on the way.
@@ -61,25 +61,18 @@ func (p *runStep) planRepair(ctx context.Context, gap inbox.Gap) (*repairPlan, e
 	work := &repairPlan{}
 	obstacle := ""
 	if slices.ContainsFunc(gap.Needs, func(n route.Need) bool { return n.NeedsBody && !n.IsLost && !n.NeedsFetch }) && !p.DryRun {
-		body, err := p.client.Body(ctx, gap.Identity)
-		switch failure, failed := errors.AsType[*shopify.ReadError](err); {
-		case failed && failure.IsRefusal():
-			obstacle = "the shop refuses to give its body through the REST Admin API (" + failure.Reason + "); add fetch to the route"
-		case failed:
-			obstacle = "the shop failed to give its body (" + failure.Reason + "); the next run asks again"
-		case err != nil:
+		read, err := p.examiner.bodyOf(ctx, gap.Identity)
+		if err != nil {
 			return nil, err
-		case body == nil:
-			obstacle = "the shop lists it, but its REST Admin API does not show it; add fetch to the route"
 		}
-		work.body = body
+		work.body, obstacle = read.body, read.obstacle
 	}
 	for _, need := range gap.Needs {
 		switch {
 		case need.IsLost:
 			work.lost = append(work.lost, need)
 		case need.NeedsBody && need.NeedsFetch:
-			work.open = append(work.open, Finding{Route: need.Route, Detail: "an Event's body cannot be made again; add fetch to the route"})
+			work.open = append(work.open, Finding{Route: need.Route, Detail: needsFetch})
 		case need.NeedsBody && obstacle != "":
 			work.open = append(work.open, Finding{Route: need.Route, Detail: obstacle})
 		default:

@@ -49,6 +49,7 @@ type Checkpoint struct {
 	Page       string            `json:"page,omitempty"`
 	Listed     rest.Progress     `json:"listed,omitzero"` // of the destination's list, before Page
 	ListedAt   time.Time         `json:"listed_at,omitzero"`
+	Copies     listCopies        `json:"copies,omitzero"`
 
 	Compared      int `json:"compared"`
 	ComparedThere int `json:"compared_there"`
@@ -65,8 +66,9 @@ type runStep struct {
 	*job
 	Options
 	*Checkpoint
-	runID int64
-	state jobState
+	runID    int64
+	state    jobState
+	examiner *examiner
 	// The changes are committed before the findings, which refer to the events that the changes store.
 	changes, findings []func(*db.Tx) error
 }
@@ -84,14 +86,13 @@ func (r *Reconciler) step(ctx context.Context, current *run.Run) (progress run.P
 	if err := current.Decode(&p.Options, p.Checkpoint); err != nil {
 		return progress, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, stepLimit)
-	defer cancel()
 	p.state, err = p.loadState(r.DB.Read(ctx))
 	if err != nil {
 		return progress, err
 	}
 
-	progress, err = run.Stages{
+	p.examiner = r.newExaminer(p.job, p.runID, &p.Copies)
+	stages := run.Stages{
 		stageBegin:              p.stage(p.begin),
 		stageDeadLetters:        p.stage(p.findDeadLetters),
 		stageRecheck:            p.stage(p.recheck),
@@ -100,7 +101,24 @@ func (r *Reconciler) step(ctx context.Context, current *run.Run) (progress run.P
 		stageListDestination:    p.stage(p.listDestination),
 		stageCompareDestination: p.stage(p.compareDestination),
 		stageFinish:             p.finish,
-	}.Step(ctx, p.Stage, p.Checkpoint)
+	}
+	return stepWithCopies(ctx, current, p.examiner, stages, p.Stage, p.Checkpoint)
+}
+
+// stepWithCopies does one step of a stage, or of the copy of a destination's list that the stage waits for. The examiner's copies are a part of checkpoint.
+func stepWithCopies[C any](ctx context.Context, current *run.Run, x *examiner, stages run.Stages, stage string, checkpoint *C) (run.Progress, error) {
+	ctx, cancel := context.WithTimeout(ctx, stepLimit)
+	defer cancel()
+	if x.copies.Reading != "" {
+		stages = run.Stages{stage: x.copyPage}
+	}
+	progress, err := stages.Step(ctx, stage, checkpoint)
+	if needed, isNeeded := errors.AsType[copyNeededError](err); isNeeded {
+		// The step is dropped, with all that it has changed of the checkpoint.
+		*checkpoint = *new(C)
+		progress, err = run.Progress{Checkpoint: checkpoint}, current.Decode(new(any), checkpoint)
+		x.copies.begin(needed.destination)
+	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("no answer for %s; `waybill status` shows whether a target is down", stepLimit)
 	}

@@ -27,7 +27,7 @@ func (r *Runner) Summary(ctx context.Context, run *Run) (*api.Sync, error) {
 	summary := &api.Sync{
 		Counts: api.Counts{
 			Created: n[Created], Updated: n[Updated], Unchanged: n[Unchanged], Refused: n[Refused],
-			Conflicts: n[Conflict], Failed: n[Unapplied], InDoubt: n[InDoubt], Skipped: n[Skipped],
+			Conflicts: n[Conflict], Failed: n[Unapplied], InDoubt: n[InDoubt], Skipped: n[Skipped], Adopted: n[Adopted],
 		},
 		Stage: at.Stage, DryRun: options.DryRun, Planned: at.Planned, Sent: max(at.Sent, at.Planned-tally.Pending), Pending: tally.Pending, Deletions: tally.Deletions, Notes: at.Notes,
 	}

@@ -27,6 +27,7 @@ const (
 	Skipped   Result = "skipped"  // past the run's limit
 	Unapplied Result = "failed"
 	InDoubt   Result = "in_doubt"
+	Adopted   Result = "adopted" // by a backfill, as the destination already has it
 )
 
 // Row is one thing that a run is to do: a product, a quantity or a bulk line.

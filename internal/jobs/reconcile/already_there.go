@@ -1,0 +1,78 @@
+package reconcile
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/waybill/waybill/internal/core/inbox"
+	"github.com/waybill/waybill/internal/core/route"
+)
+
+// standInParent is the value of $parent for a parent that has not arrived.
+var standInParent = json.RawMessage(`"PARENT"`)
+
+// withholdListed takes out of a gap the needs whose repair would make a second copy of a record that the destination lists, with
+// those of their follow-ups, which may have been keyed in too. withheld names such routes for the gap's order, and gains this gap's.
+func (p *runStep) withholdListed(ctx context.Context, gap *inbox.Gap, routes []*route.Route, withheld map[string]bool) error {
+	var kept []route.Need
+	for _, need := range gap.Needs {
+		i := slices.IndexFunc(routes, func(r *route.Route) bool { return r.Name == need.Route })
+		if i < 0 {
+			return fmt.Errorf("route %s has left the config", need.Route)
+		}
+		r := routes[i]
+		if withheld[r.After] {
+			withheld[r.Name] = true
+			continue
+		}
+		s, err := p.lookBeforeRepair(ctx, r, *gap, need)
+		if err != nil {
+			return err
+		}
+		if s.presence != present && s.presence != doubtful {
+			kept = append(kept, need)
+			continue
+		}
+		withheld[r.Name] = true
+		f := Finding{Kind: AlreadyThere, Resource: gap.Resource, Route: r.Name, Status: Open, orderKey: gap.OrderKey, Detail: "it is not sent, as " + s.detail}
+		if s.presence == present {
+			f.Detail += "; `waybill backfill " + r.Name + "` adopts it"
+		}
+		p.addFinding(f, nil)
+	}
+	gap.Needs = kept
+	return nil
+}
+
+// lookBeforeRepair looks for a resource that a once route with compare is about to be given.
+func (p *runStep) lookBeforeRepair(ctx context.Context, r *route.Route, gap inbox.Gap, need route.Need) (s sighting, err error) {
+	if r.Deliver != route.Once || r.Compare.Path == "" || gap.Deleted || need.NeedsBody && need.NeedsFetch {
+		return s, nil
+	}
+	reader := p.DB.Read(ctx)
+	standing, err := inbox.StandingOf(reader, r, gap.Resource)
+	if err != nil || standing.ClaimedBy != 0 {
+		return s, err
+	}
+	// After a restore the listed record may be the route's own. Its write is then marked as possibly sent, which settles it.
+	if mayBeOwn, err := p.Inbox.MayHaveForgotten(ctx, r, gap.Record); err != nil || mayBeOwn {
+		return s, err
+	}
+	trial, err := p.examiner.try(ctx, r, gap.Record, need.Topic)
+	if err != nil || !trial.Passes {
+		return s, err
+	}
+	parent := standInParent
+	if trial.Parent != "" {
+		standing, err := inbox.StandingOf(reader, r.ParentRoute, trial.Parent)
+		if err != nil {
+			return s, err
+		}
+		if standing.Remembered != "" {
+			parent = json.RawMessage(standing.Remembered)
+		}
+	}
+	return p.examiner.lookFor(ctx, r, gap.Resource, trial, parent)
+}
