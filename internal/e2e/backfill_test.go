@@ -47,13 +47,6 @@ func (r *rig) goLive(routes string) {
 	time.Sleep(time.Minute)
 }
 
-// stopFor lets time pass with Waybill stopped, which is quicker than with its loops running.
-func (r *rig) stopFor(d time.Duration) {
-	r.crash()
-	time.Sleep(d)
-	r.start()
-}
-
 // keyInOrder enters an order at the ERP by hand, with its payment if it is paid, and returns its id there.
 func (r *rig) keyInOrder(name string, isPaid bool) string {
 	id := r.keyIn("orders", fmt.Sprintf(`{"name":%q}`, name))
@@ -203,6 +196,7 @@ func (r *rig) settleByHand(w api.Write) {
 }
 
 func TestABackfillLeavesAFollowUpThatItCannotSee(t *testing.T) {
+	testenv.Long(t)
 	for unseen, want := range map[string]string{
 		"send":  "done: orders 3 known payments 1 sent 1 known",
 		"adopt": "done: orders 3 known payments 1 adopted 1 known",
@@ -234,6 +228,7 @@ func TestABackfillLeavesAFollowUpThatItCannotSee(t *testing.T) {
 }
 
 func TestABackfillSaysWhatItCannotSeeOrMatch(t *testing.T) {
+	testenv.Long(t)
 	run(t, setup{sim: realIDs}, func(r *rig) {
 		o := r.owner()
 		o.sell("0.50")
@@ -273,6 +268,7 @@ func TestABackfillSaysWhatItCannotSeeOrMatch(t *testing.T) {
 }
 
 func TestABackfillOfStepsAdoptsOnlyAWholeRecordOfItsOwn(t *testing.T) {
+	testenv.Long(t)
 	invoice := step("invoice", `find = { path = "/invoices?sale={$sale}", found = ".data[].id" }`, `path = "/invoices"`, `transform = "{sale: $sale}"`)
 	run(t, setup{sim: realIDs}, func(r *rig) {
 		o := r.owner()
@@ -302,6 +298,7 @@ func (o owner) paidOrder(amount string) string {
 }
 
 func TestABackfillAdoptsAKeyedInOrderThatDoesNotPassWhenYet(t *testing.T) {
+	testenv.Long(t)
 	paidOnly := route("orders", "once", "orders/paid", `to = "legacy"`, `path = "/orders"`, `transform = "{name}"`, compareOrders)
 	run(t, setup{sim: realIDs}, func(r *rig) {
 		o := r.owner()
@@ -318,6 +315,7 @@ func TestABackfillAdoptsAKeyedInOrderThatDoesNotPassWhenYet(t *testing.T) {
 }
 
 func TestAReconciliationDoesNotSendWhatTheDestinationLists(t *testing.T) {
+	testenv.Long(t)
 	run(t, setup{sim: realIDs}, func(r *rig) {
 		start := fmt.Sprintf("created_after = %q", stamp(time.Now()))
 		o := r.owner()
@@ -342,6 +340,7 @@ func TestAReconciliationDoesNotSendWhatTheDestinationLists(t *testing.T) {
 }
 
 func TestAnOldOrderThatIsPaidAfterTheRouteStartedIsAFinding(t *testing.T) {
+	testenv.Long(t)
 	byWhen := route("payments", "once", "orders/updated", `when = '.financial_status == "paid"'`, `to = "legacy"`, `after = "orders"`,
 		`path = "/payments"`, `transform = "{name, order: $parent}"`)
 	for name, payments := range map[string]string{"by topic": legacyPayments(), "by when": byWhen} {
@@ -383,6 +382,7 @@ func (r *rig) adoptOrders(action string, records ...string) response {
 }
 
 func TestAnAdoptionIsCheckedAgainstTheShopAndCanBeUndone(t *testing.T) {
+	testenv.Long(t)
 	run(t, setup{sim: realIDs}, func(r *rig) {
 		o := r.owner()
 		hidden := o.sell("0.50")
@@ -423,4 +423,8 @@ func TestUndoingAnAdoptionGivesBackACancelledWrite(t *testing.T) {
 		equal(r, "undone", r.adoptOrders("unadopt", "#1001").get("undone").Int(), 1)
 		contains(r, "a backfill", r.backfill("orders", `"yes":true`).text(), "#1001 unchanged orders: it has not arrived yet")
 	})
+}
+
+func TestBinaryGoesLiveAsTheGuideSays(t *testing.T) {
+	followGuide(t, "guides/going-live.md", 6)
 }
