@@ -316,27 +316,31 @@ func TestABackfillAdoptsAKeyedInOrderThatDoesNotPassWhenYet(t *testing.T) {
 
 func TestAReconciliationDoesNotSendWhatTheDestinationLists(t *testing.T) {
 	testenv.Long(t)
-	run(t, setup{sim: realIDs}, func(r *rig) {
-		start := fmt.Sprintf("created_after = %q", stamp(time.Now()))
-		o := r.owner()
-		o.paidOrder("1.00")
-		o.paidOrder("2.00")
-		r.keyInOrder("#1001", true)
-		r.goLive(legacyOrders(compareOrders, start) + legacyPayments(start))
+	for name, check := range map[string]string{"by compare": compareOrders, "by find": `find = { path = "/orders?name={.name}", found = ".data[].id" }`} {
+		t.Run(name, func(t *testing.T) {
+			run(t, setup{sim: realIDs}, func(r *rig) {
+				start := fmt.Sprintf("created_after = %q", stamp(time.Now()))
+				o := r.owner()
+				o.paidOrder("1.00")
+				o.paidOrder("2.00")
+				r.keyInOrder("#1001", true)
+				r.goLive(legacyOrders(check, start) + legacyPayments(start))
 
-		const findings = "already_there Order/5501234567001 %s, never_heard Order/5501234567002 %s"
-		equal(r, "a dry run", r.reconcile("orders", `{"dry_run":true}`).found(), fmt.Sprintf(findings, "found", "found"))
-		equal(r, "the real run", r.reconcile("orders", "").found(), fmt.Sprintf(findings, "open", "repaired"))
-		time.Sleep(time.Hour)
-		equal(r, "the next run", r.reconcile("orders", "").found(), "already_there Order/5501234567001 open")
-		r.wantEachOnce(2, 2)
+				const findings = "already_there Order/5501234567001 %s, never_heard Order/5501234567002 %s"
+				equal(r, "a dry run", r.reconcile("orders", `{"dry_run":true}`).found(), fmt.Sprintf(findings, "found", "found"))
+				equal(r, "the real run", r.reconcile("orders", "").found(), fmt.Sprintf(findings, "open", "repaired"))
+				time.Sleep(time.Hour)
+				equal(r, "the next run", r.reconcile("orders", "").found(), "already_there Order/5501234567001 open")
+				r.wantEachOnce(2, 2)
 
-		// Its payment is not too old for its route, so adopting the order alone would have that sent.
-		equal(r, "a backfill", r.backfill("orders", `"yes":true`).counts(), "done: orders 1 known 1 left payments 1 known 1 left")
-		equal(r, "once told", r.backfill("orders", `"yes":true,"unseen":"adopt"`).counts(), "done: orders 1 adopted 1 known payments 1 adopted 1 known")
-		equal(r, "afterwards", r.reconcile("orders", "").found(), "")
-		r.wantEachOnce(2, 2)
-	})
+				// Its payment is not too old for its route, so adopting the order alone would have that sent.
+				equal(r, "a backfill", r.backfill("orders", `"yes":true`).counts(), "done: orders 1 known 1 left payments 1 known 1 left")
+				equal(r, "once told", r.backfill("orders", `"yes":true,"unseen":"adopt"`).counts(), "done: orders 1 adopted 1 known payments 1 adopted 1 known")
+				equal(r, "afterwards", r.reconcile("orders", "").found(), "")
+				r.wantEachOnce(2, 2)
+			})
+		})
+	}
 }
 
 func TestAnOldOrderThatIsPaidAfterTheRouteStartedIsAFinding(t *testing.T) {
@@ -369,6 +373,29 @@ func TestAnOldOrderThatIsPaidAfterTheRouteStartedIsAFinding(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARefundThatWaitsForAKeyedInOrderIsNotDoubled(t *testing.T) {
+	testenv.Long(t)
+	refunds := legacyRefunds + `find = { path = "/refunds?order={$parent}", found = ".data[].id" }` + "\n"
+	run(t, setup{sim: realIDs}, func(r *rig) {
+		o := r.owner()
+		first, second := o.paidOrder("1.00"), o.paidOrder("2.00")
+		r.goLive(legacyOrders(compareOrders) + refunds)
+		r.subscribe(orderTopics...)
+		o.refund(first, "0.50")
+		o.refund(second, "0.50")
+		r.settle()
+		r.stopFor(5 * 24 * time.Hour)
+		r.settle()
+		equal(r, "refunds whose parent never came", len(r.writes("state=dead")), 2)
+		r.keyIn("refunds", fmt.Sprintf(`{"order":%q}`, r.keyInOrder("#1001", false)))
+		r.keyInOrder("#1002", false)
+
+		equal(r, "counts", r.backfill("orders", `"yes":true`).counts(), "done: orders 2 adopted refunds 1 sent 1 adopted")
+		equal(r, "refunds", r.made("refunds"), `{"order":"1"} {"order":"2"}`)
+		equal(r, "dead letters", len(r.writes("state=dead")), 0)
+	})
 }
 
 // adoptOrders adopts for the route orders, or undoes that. Each record is an id or a name, and may add = and the destination's id.

@@ -98,7 +98,7 @@ func (a *app) undoAdoptions(ctx context.Context, c *client, route string, record
 		printDetails(slices.Concat(total.Refused, total.Warnings))
 		fmt.Printf("Undid %s; %d not adopted.\n", english.Count(total.Undone, "adoption"), total.NotAdopted)
 		if total.Undone > 0 {
-			fmt.Printf("Nothing was sent. If the destination lacks them, `waybill backfill %s` sends them.\n", route)
+			fmt.Printf("Nothing was sent. If the destination lacks them, `waybill backfill %s --since DATE` sends them.\n", route)
 		}
 	})
 	return errors.Join(err, errorOfRefused(total.Refused))

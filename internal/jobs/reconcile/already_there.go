@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/waybill/waybill/internal/core/inbox"
 	"github.com/waybill/waybill/internal/core/route"
@@ -27,6 +28,10 @@ func (p *runStep) withholdListed(ctx context.Context, gap *inbox.Gap, routes []*
 			withheld[r.Name] = true
 			continue
 		}
+		if !needsALook(r, *gap, routes) || need.NeedsBody && need.NeedsFetch {
+			kept = append(kept, need)
+			continue
+		}
 		s, err := p.lookBeforeRepair(ctx, r, *gap, need)
 		if err != nil {
 			return err
@@ -38,7 +43,7 @@ func (p *runStep) withholdListed(ctx context.Context, gap *inbox.Gap, routes []*
 		withheld[r.Name] = true
 		f := Finding{Kind: AlreadyThere, Resource: gap.Resource, Route: r.Name, Status: Open, orderKey: gap.OrderKey, Detail: "it is not sent, as " + s.detail}
 		if s.presence == present {
-			f.Detail += "; `waybill backfill " + r.Name + "` adopts it"
+			f.Detail += fmt.Sprintf("; `waybill backfill %s --only %s` adopts it", r.Name, gap.OrderKey)
 		}
 		p.addFinding(f, nil)
 	}
@@ -46,11 +51,19 @@ func (p *runStep) withholdListed(ctx context.Context, gap *inbox.Gap, routes []*
 	return nil
 }
 
-// lookBeforeRepair looks for a resource that a once route with compare is about to be given.
-func (p *runStep) lookBeforeRepair(ctx context.Context, r *route.Route, gap inbox.Gap, need route.Need) (s sighting, err error) {
-	if r.Deliver != route.Once || r.Compare.Path == "" || gap.Deleted || need.NeedsBody && need.NeedsFetch {
-		return s, nil
+// needsALook reports whether a repair could double something that a route is able to see. A find guards its own route's
+// write. But the follow-ups would then go, and those of a record that is older than the route may have been keyed in with it.
+func needsALook(r *route.Route, gap inbox.Gap, routes []*route.Route) bool {
+	if r.Deliver != route.Once || gap.Deleted || len(checksOf(r)) == 0 {
+		return false
 	}
+	hasFollowUps := slices.ContainsFunc(routes, func(other *route.Route) bool { return other.After == r.Name })
+	isOlderThanRoute := r.FirstRanAt.IsZero() || gap.CreatedAt.Before(r.FirstRanAt.Truncate(time.Second))
+	return r.Compare.Path != "" || hasFollowUps && isOlderThanRoute
+}
+
+// lookBeforeRepair looks for a resource that a route is about to be given.
+func (p *runStep) lookBeforeRepair(ctx context.Context, r *route.Route, gap inbox.Gap, need route.Need) (s sighting, err error) {
 	reader := p.DB.Read(ctx)
 	standing, err := inbox.StandingOf(reader, r, gap.Resource)
 	if err != nil || standing.ClaimedBy != 0 {
