@@ -63,7 +63,7 @@ func (r *rig) diff(name, newConfig string, mayRead bool) string {
 func (r *rig) replayAll(name string, replay api.RouteReplay) (events []api.ComparedEvent) {
 	r.Helper()
 	if replay.Since.IsZero() {
-		replay.Since = time.Now().Add(-24 * time.Hour)
+		replay.Since = time.Now().AddDate(0, 0, -7)
 	}
 	for {
 		page := r.comparedPage(name+"/replay", replay)
@@ -308,17 +308,18 @@ func TestARouteWithFetchIsComparedOnlyWithReads(t *testing.T) {
 	})
 }
 
-func TestACorrectionIsComparedAndErasedWithItsOrder(t *testing.T) {
+func TestACorrectionIsComparedKeptAndErasedWithItsOrder(t *testing.T) {
 	testenv.Long(t)
 	compared := func(total string) string {
 		return mappedOrders(total, `compare = { path = "/orders", id = "ref", fields = ["total"] }`)
 	}
-	run(t, setup{more: compared(wrongTotal)}, func(r *rig) {
+	run(t, setup{top: keepTwoDays, more: compared(wrongTotal)}, func(r *rig) {
 		r.subscribe("orders/create")
 		r.owner().sell("19.90")
 		r.settle()
 		r.reconfigure(compared(rightTotal))
 		id := r.replayAll("orders", correcting)[0].Corrections[0].WriteID
+		time.Sleep(4 * 24 * time.Hour) // Retention keeps what compare needs, and so the correction too.
 		equal(r, "findings", len(r.reconcile("orders", "").findings), 0)
 
 		r.hear("customers/redact", `{"shop_domain":"`+shopDomain+`","customer":{"id":7},"orders_to_redact":[1]}`)
