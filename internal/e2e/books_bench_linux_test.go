@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/waybill/waybill/internal/core/api"
 	"github.com/waybill/waybill/internal/testenv"
@@ -27,11 +26,7 @@ func BenchmarkBooks(b *testing.B) {
 				if err := command.Start(); err != nil {
 					b.Fatal(err)
 				}
-				var peak float64
-				for latest := peakMB(command.Process.Pid); latest > 0; latest = peakMB(command.Process.Pid) {
-					peak = latest
-					time.Sleep(20 * time.Millisecond)
-				}
+				peak := awaitPeakMB(command.Process.Pid)
 				equal(b, "success", command.Wait() == nil, len(planted) == 0)
 				var result struct {
 					api.Books

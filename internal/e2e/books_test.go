@@ -15,6 +15,7 @@ import (
 	"github.com/xuri/excelize/v2"
 
 	"github.com/waybill/waybill/internal/core/api"
+	"github.com/waybill/waybill/internal/lib/english"
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/sim"
 )
@@ -41,7 +42,7 @@ func TestBooksFindEachPlantedDifferenceAndNoOther(t *testing.T) {
 		checked := r.runBooks(inDecember1999).finds(matched, planted...)
 		equal(r, "orders to look into", checked.Books.Wrong(), len(planted))
 		r.checkReports(checked)
-		r.signIn("ada").open("/runs/"+checked.ID).says(fmt.Sprint(len(planted), " to look into"))
+		r.signIn("ada").open("/runs/" + checked.ID).says(english.Number(len(planted)) + " to look into")
 	})
 }
 

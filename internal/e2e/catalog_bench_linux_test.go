@@ -46,12 +46,7 @@ func measureCommand(b *testing.B, dir, name string, want api.Counts, words ...st
 	if err := command.Start(); err != nil {
 		b.Fatal(err)
 	}
-	// The peak that wait reports would include this process's own, from before the exec.
-	var peak float64
-	for latest := peakMB(command.Process.Pid); latest > 0; latest = peakMB(command.Process.Pid) {
-		peak = latest
-		time.Sleep(20 * time.Millisecond)
-	}
+	peak := awaitPeakMB(command.Process.Pid)
 	var counts api.Counts
 	if err := command.Wait(); err != nil || json.Unmarshal([]byte(output.String()), &counts) != nil || counts != want {
 		b.Fatalf("%v: %s", err, &output)
@@ -59,6 +54,16 @@ func measureCommand(b *testing.B, dir, name string, want api.Counts, words ...st
 	b.ReportMetric(time.Since(began).Seconds(), name+"-s")
 	b.ReportMetric((command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds(), name+"-cpu-s")
 	b.ReportMetric(peak, name+"-MB")
+}
+
+// awaitPeakMB watches a process until it ends, and returns the most memory that it had resident.
+// The peak that wait reports would include this process's own, from before the exec.
+func awaitPeakMB(pid int) (peak float64) {
+	for latest := peakMB(pid); latest > 0; latest = peakMB(pid) {
+		peak = latest
+		time.Sleep(20 * time.Millisecond)
+	}
+	return peak
 }
 
 // peakMB returns the most memory that a process has had resident, or 0 if it has ended.

@@ -130,6 +130,7 @@ func TestMatchJudgesOneOrder(t *testing.T) {
 		{"cancelled and refunded, and booked in full", undone, "orders 60, payments 60, refunds 60", ""},
 		{"cancelled and refunded, and never taken", undone, "", ""},
 		{"cancelled and refunded, with the refund lost", undone, "payments 60", "refunds missing 60 0"},
+		{"cancelled, refunded next month, and never taken", sale("60", inDecember, paid("60", inDecember), refunded("60", lateJanuary)).cancelled(), "", "payments missing 60 0"},
 		{"cancelled with the money kept, and absent", plain.cancelled(), "", "orders missing 60 0; payments missing 60 0"},
 		{"a test order that is absent", test, "", "-"},
 		{"a test order that is booked", test, "orders 60, payments 60", "orders unexpected 0 60; payments unexpected 0 60"},

@@ -53,6 +53,11 @@ func (exam *targetExam) needs() map[string][]string {
 			need("reconcile."+name, scopesOfReconciling[reconcile.Resource]...)
 		}
 	}
+	for name, books := range exam.Config.Books {
+		if books.Shop == exam.name {
+			need("books."+name, "read_orders")
+		}
+	}
 	for mutation := range exam.target.Checks {
 		need("checks."+mutation, shopify.ScopesOfMutation("mutation { "+mutation+" }")...)
 	}

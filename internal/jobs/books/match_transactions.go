@@ -1,0 +1,91 @@
+package books
+
+import (
+	"slices"
+
+	"github.com/shopspring/decimal"
+)
+
+// compareTransactions compares the period's payments or refunds with the ERP's. Equal amounts pair off, and what is
+// left must add up to the same, since an ERP may book several transactions as one, or one as several.
+func (c comparison) compareTransactions(records []record) (l line, concernsPeriod bool) {
+	records = filter(records, func(r record) bool { return !r.Amount.IsZero() })
+	if c.ID == "" || c.IsTest {
+		return c.withoutCounterpart(records)
+	}
+	all := filter(c.Transactions, func(t transaction) bool { return t.Kind == c.kind && !c.amountOf(t.Amount).IsZero() })
+	isDue := func(t transaction) bool { return !t.IsPending && c.contains(t.At) }
+	// The ERP must have what is due. It may also have what is pending, or of another period.
+	due, optional := filter(all, isDue), slices.DeleteFunc(slices.Clone(all), isDue)
+	outside := filter(records, func(r record) bool { return r.Dating == datedOutside })
+	extra := filter(records, func(r record) bool { return r.Dating != datedOutside })
+	isDated := slices.ContainsFunc(extra, func(r record) bool { return r.Dating == datedInside })
+	if len(due) == 0 && !isDated && !c.isDue() {
+		return l, false
+	}
+
+	optional, outside = c.pairOff(optional, outside)
+	lacking, extra := c.pairOff(due, extra)
+	lacking, _ = c.pairOff(lacking, outside)
+	if isDated {
+		optional = filter(optional, func(t transaction) bool { return t.IsPending || c.isNear(t.At) })
+	}
+	if !sumOf(extra).Equal(c.sum(lacking)) {
+		optional, extra = c.pairOff(optional, extra)
+	}
+
+	l = line{result: matched, shop: c.sum(due)}
+	surplus := sumOf(extra).Sub(c.sum(lacking))
+	if surplus.IsZero() || len(extra) > 0 && surplus.Equal(c.sum(optional)) {
+		l.erp = l.shop
+		return l, len(due) > 0
+	}
+	l.erp = l.shop.Add(surplus)
+	if c.IsCancelled && !c.hasRecords && c.netPaid(c.contains).IsZero() {
+		return l, true // The ERP never took the order, and what was paid went back within the period.
+	}
+	l.result = c.classify(all, lacking, extra, len(due) > 0)
+	l.detail = "the shop has " + c.listTransactions(all) + "; the ERP has " + c.listRecords(records)
+	for _, t := range lacking {
+		if t.At.After(l.changedAt) {
+			l.changedAt = t.At
+		}
+	}
+	return l, true
+}
+
+// classify names the difference between the transactions and the records that did not pair off.
+func (c comparison) classify(all, lacking []transaction, extra []record, hasDue bool) result {
+	isNoCopy := func(r record) bool {
+		return !r.Amount.Equal(c.sum(all)) && !slices.ContainsFunc(all, func(t transaction) bool { return c.amountOf(t.Amount).Equal(r.Amount) })
+	}
+	switch {
+	case len(extra) == 0:
+		return missing
+	case !slices.ContainsFunc(extra, isNoCopy) && (len(lacking) == 0 && hasDue || len(extra) > 1):
+		return doubled
+	case !hasDue:
+		return unexpected
+	}
+	return differs
+}
+
+// pairOff takes out each transaction together with one record of the same amount, and returns what is left of both.
+func (c comparison) pairOff(transactions []transaction, records []record) (unpaired []transaction, _ []record) {
+	records = slices.Clone(records)
+	for _, t := range transactions {
+		if i := slices.IndexFunc(records, func(r record) bool { return r.Amount.Equal(c.amountOf(t.Amount)) }); i >= 0 {
+			records = slices.Delete(records, i, i+1)
+		} else {
+			unpaired = append(unpaired, t)
+		}
+	}
+	return unpaired, records
+}
+
+func (c comparison) sum(transactions []transaction) (sum decimal.Decimal) {
+	for _, t := range transactions {
+		sum = sum.Add(c.amountOf(t.Amount))
+	}
+	return sum
+}
