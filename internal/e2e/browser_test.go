@@ -11,6 +11,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/waybill/waybill/internal/core/users"
 	"github.com/waybill/waybill/internal/testenv"
 )
 
@@ -103,10 +104,17 @@ func TestBinaryInChromiumAnOrderIsFoundEditedAndDelivered(t *testing.T) {
 	b.follow("Edit and retry")
 	body := inPage[string](b, `document.querySelector("textarea").value`)
 	isText("the form", body)
+
+	// The session ends while the form is open, and a user signs in to send it.
+	waybill.addUser("finance", users.Operator)
+	inPage[bool](b, `(r => (r.open("POST", "/sign-out", false), r.send(), true))(new XMLHttpRequest())`)
 	b.load(chromedp.SetValue(chromedp.CSS("textarea"), strings.Replace(body, "-19.90", "19.90", 1)), chromedp.Click(chromedp.CSS("#confirm")))
+	contains(t, "after the session has ended", b.text(), "session had ended", "is kept")
+	b.load(chromedp.SendKeys(chromedp.CSS("[name=name]"), "finance\t"+firstPassword+"\r"))
+	b.load(chromedp.Click(chromedp.CSS("#confirm")))
 	b.follow("Timeline of Order #1001")
 	b.awaitText("Delivered to erp")
-	contains(t, "timeline", b.text(), "Edit and retry", "by Ada (dashboard)", "Attempt 2")
+	contains(t, "timeline", b.text(), "Edit and retry", "by finance (dashboard)", "Attempt 2")
 
 	ledger := in.sim.Ledger()
 	if len(ledger) != 1 {
@@ -115,7 +123,7 @@ func TestBinaryInChromiumAnOrderIsFoundEditedAndDelivered(t *testing.T) {
 	contains(t, "ledger", ledger[0].Operation+string(ledger[0].Input), "POST /api/v1/orders", `"#1001"`, `"total":"19.90"`)
 
 	waybill.post(keyless, `{"total":-1}`)
-	for _, address := range append(sections, "/search?q=1001", "/writes/2", "/writes/2/edit", "/events/1") {
+	for _, address := range append(sections, "/search?q=1001", "/writes/2", "/writes/2/edit", "/events/1", "/account") {
 		b.load(chromedp.EmulateViewport(360, 720), chromedp.Navigate(waybill.base+address))
 		equal(t, address+" is wider than a phone", inPage[bool](b, `document.documentElement.scrollWidth > innerWidth`), false)
 	}
