@@ -37,6 +37,9 @@ type bucket struct {
 	inFlight   float64   // debited, and not settled yet
 	settled    float64   // the sum of all that settled requests were charged
 	lastReport lastReport
+	// withheld is the points that the target probably has, and that level leaves out because the lane started by taking
+	// the bucket for empty. They are never spent, and only count in what is shown to people.
+	withheld float64
 
 	// A fixed window, for targets that announce one in their headers.
 	windowLeft   float64
@@ -54,7 +57,19 @@ func (b *bucket) ceiling() float64 {
 
 func (b *bucket) refill(now time.Time) {
 	b.level = min(b.level+b.Rate*now.Sub(b.at).Seconds(), b.ceiling())
+	b.withheld = max(min(b.withheld, b.ceiling()-b.level), 0)
 	b.at = now
+}
+
+// assumeEmpty makes the lane spend only what the bucket gains from now on, since its real level is not known.
+func (b *bucket) assumeEmpty(now time.Time) {
+	b.level, b.withheld, b.at = 0, b.Size, now
+}
+
+// likelyLevel returns the best guess at the target's own level.
+func (b *bucket) likelyLevel() Level {
+	size := max(b.Size, 1)
+	return Level{Available: min(max(b.level+b.withheld, 0), size), Size: size, Rate: b.Rate}
 }
 
 // reserve returns how many points a request must leave in the bucket.
@@ -133,8 +148,11 @@ func (b *bucket) settle(t *Ticket, result Result, now time.Time) {
 		}
 		b.level = correctLevel(b.level, report.Available-overlapping, most)
 	}
+	if result.Reading.Level != nil || result.Signal == Throttled {
+		b.withheld = 0
+	}
 	if b.Rate > 0 {
-		t.usage.Left = Level{Available: max(b.level, 0), Size: max(b.Size, 1), Rate: b.Rate}
+		t.usage.Left = b.likelyLevel()
 	}
 	if report := result.Reading.Allowance; report != nil {
 		b.windowLeft = correctLevel(b.windowLeft, report.Remaining-overlapping, report.Remaining)

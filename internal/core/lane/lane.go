@@ -65,7 +65,8 @@ func New(settings Settings, now time.Time) *Lane {
 func (l *Lane) Adjust(settings Settings, now time.Time) {
 	for name, limit := range settings.Limits {
 		if queue := l.queue(name, now); limit != l.configured[name] {
-			queue.Limit, queue.level, queue.at = limit, 0, now
+			queue.Limit = limit
+			queue.assumeEmpty(now)
 		}
 	}
 	l.concurrency, l.probeDemand, l.configured = settings.Concurrency, settings.Probe, settings.Limits
@@ -84,7 +85,7 @@ func (l *Lane) queue(bucket string, now time.Time) *queue {
 func (l *Lane) Add(t *Ticket, now time.Time) {
 	queue := l.queue(t.Bucket, now)
 	if queue.Survey && queue.len() == 0 {
-		queue.level, queue.at = 0, now // Another client may have just emptied the bucket.
+		queue.assumeEmpty(now) // Another client may have just emptied the bucket.
 	}
 	queue.waiting[t.Priority] = append(queue.waiting[t.Priority], t)
 }

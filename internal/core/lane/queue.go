@@ -21,7 +21,7 @@ type queue struct {
 
 func newQueue(limit Limit, now time.Time) *queue {
 	return &queue{
-		bucket:  bucket{Limit: limit, at: now},
+		bucket:  bucket{Limit: limit, withheld: limit.Size, at: now},
 		waiting: map[Priority][]*Ticket{},
 		credit:  map[Priority]float64{},
 	}

@@ -34,7 +34,7 @@ func (l *Lane) Status(now time.Time) Status {
 		}
 		if queue.Rate > 0 && queue.lastServed > 0 {
 			queue.refill(now)
-			status.Budgets[name] = Level{Available: max(queue.level, 0), Size: max(queue.Size, 1), Rate: queue.Rate}
+			status.Budgets[name] = queue.likelyLevel()
 		}
 	}
 	return status

@@ -166,7 +166,7 @@ func (m *Meter) Exchanged(x target.Exchange) {
 		if x.Reading.Level != nil {
 			s.readings++
 		}
-		if s.Size == 0 || x.Left.Available < s.Available {
+		if s.Size == 0 || x.Left.Size > 0 && x.Left.Available < s.Available {
 			s.Level = x.Left
 		}
 	})

@@ -117,8 +117,9 @@ func (m *Monitor) History(ctx context.Context, target string, step time.Duration
 		index int
 		Point
 	}
+	// Each request empties a bucket that holds only one, so its share is that of the minute's whole allowance.
 	rows, err := db.All(m.DB.Read(ctx).Query(`
-		SELECT (minute - $2) / $3, MIN(CASE WHEN size > 0 THEN available / size ELSE 1 END), MAX(size) > 0,
+		SELECT (minute - $2) / $3, MIN(CASE WHEN size > 1 THEN available / size WHEN rate > 0 THEN 1 - spent / (60 * rate) ELSE 1 END), MAX(size) > 0,
 		       SUM(requests), SUM(throttles), SUM(done), SUM(failed), SUM(in_doubt)
 		FROM samples WHERE target = $1 AND minute >= $2 AND minute < $4 GROUP BY 1`,
 		target, start, step.Microseconds(), start.Add(time.Duration(n)*step)),
