@@ -26,8 +26,9 @@ type Check struct {
 
 // Alert is a problem that Waybill has announced, and that is not resolved yet.
 type Alert struct {
-	Kind      string    `json:"kind" enum:"credentials,down,dead_letters,queue,reconciliation_overdue,poll_overdue,drift,sync,feed,subscription,api_version"`
-	Target    string    `json:"target"`
+	Kind      string    `json:"kind" enum:"credentials,down,dead_letters,queue,reconciliation_overdue,poll_overdue,drift,sync,feed,books,subscription,api_version,webhooks"`
+	Target    string    `json:"target" doc:"The first of targets."`
+	Targets   []string  `json:"targets" nullable:"false" doc:"Several if shops share the cause."`
 	Title     string    `json:"title"`
 	Detail    string    `json:"detail"`
 	Since     time.Time `json:"since"`

@@ -37,7 +37,7 @@ type Target struct {
 	InFlight       int       `json:"in_flight"`
 	Throttles      int       `json:"throttles" doc:"Since this process started."`
 	Budgets        []Budget  `json:"budgets" nullable:"false"`
-	Events         *Backlog  `json:"events,omitempty" doc:"Only for a shop."`
+	Events         *Backlog  `json:"events,omitempty" doc:"Only for a source of events: a shop, or a REST target with webhooks or polls."`
 	Holds          []Hold    `json:"holds" nullable:"false"`
 }
 

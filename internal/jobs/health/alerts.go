@@ -35,34 +35,37 @@ type problem struct {
 	title, detail string
 	gracePeriod   time.Duration // how long the problem may last without an alert
 	latest        time.Time     // when the problem last got worse, if that is known
+	isMinor       bool          // the dashboard shows it, but it raises no alert
+	cause         string        // see sharedCause
+	concern       Concern
 }
 
 // alert is the stored record of a problem, from when the problem is noticed until it is resolved.
 type alert struct {
 	alertKey
-	title, detail                  string
+	title, detail, cause           string
 	noticedAt, raisedAt, clearedAt time.Time
 }
 
-// advance updates an alert with the present state of its problem, which is nil if the problem is absent. It returns the
-// message to send, if any, and whether the alert is finished and can be deleted.
-func (a *alert) advance(t *problem, now time.Time) (announcement string, resolved bool) {
-	raised := !a.raisedAt.IsZero()
+func (a *alert) isRaised() bool { return !a.raisedAt.IsZero() }
+
+// advance updates an alert with the present state of its problem, which is nil if the problem is absent. It reports
+// whether the alert is due to be raised, and whether it is finished and can be deleted.
+func (a *alert) advance(t *problem, now time.Time) (isDue, isFinished bool) {
 	switch {
-	case t == nil && !raised:
-		return "", true
+	case t == nil && !a.isRaised():
+		return false, true
 	case t == nil && a.clearedAt.IsZero():
 		a.clearedAt = now
-	case t == nil && now.Sub(a.clearedAt) >= resolveAfter:
-		return "✅ Resolved: " + a.title, true
-	case t != nil:
-		a.title, a.detail, a.clearedAt = t.title, t.detail, time.Time{}
-		if !raised && now.Sub(a.noticedAt) >= t.gracePeriod || raised && t.latest.Sub(a.raisedAt) > remindAfter {
-			a.raisedAt = now
-			return "🚨 " + a.title + "\n" + a.detail, false
-		}
+		return false, false
+	case t == nil:
+		return false, now.Sub(a.clearedAt) >= resolveAfter
 	}
-	return "", false
+	a.title, a.detail, a.clearedAt = t.title, t.detail, time.Time{}
+	if a.isRaised() {
+		return t.latest.Sub(a.raisedAt) > remindAfter, false
+	}
+	return now.Sub(a.noticedAt) >= t.gracePeriod, false
 }
 
 // Watch starts the loop that raises alerts. It does nothing if the config has no URL for alerts.
@@ -106,76 +109,94 @@ func (m *Monitor) updateAlerts(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("load the alerts: %w", err)
 		}
-		for _, t := range problems {
-			a, found := alerts[t.alertKey]
-			delete(alerts, t.alertKey)
-			if !found {
-				a = alert{alertKey: t.alertKey, noticedAt: time.Now()}
-			}
-			if err := m.advanceAndSave(tx, a, &t); err != nil {
-				return err
-			}
-		}
-		for _, a := range alerts {
-			if err := m.advanceAndSave(tx, a, nil); err != nil {
-				return err
-			}
-		}
-		return nil
+		return m.advanceAlerts(tx, alerts, problems)
 	})
 }
 
-// advanceAndSave advances one alert, queues any message about it, and stores or deletes it.
-func (m *Monitor) advanceAndSave(tx *db.Tx, a alert, t *problem) error {
-	before := a
-	announcement, resolved := a.advance(t, time.Now())
-	if announcement != "" {
-		draft, err := m.Outbox.Prepare(chatMessage(announcement, a.String()))
-		if err == nil {
-			_, err = m.Outbox.Enqueue(tx, draft)
-		}
-		if err != nil {
-			return err
-		}
-		tx.OnCommit(func() {
-			m.Log.Warn("alert", "kind", a.kind, "target", a.target, "title", a.title, "resolved", resolved)
-		})
+// advanceAlerts advances the stored alerts and those of new problems, queues the messages about them, and stores or
+// deletes each.
+func (m *Monitor) advanceAlerts(tx *db.Tx, stored map[alertKey]*alert, problems []problem) error {
+	now, alerts, present := time.Now(), map[alertKey]*alert{}, map[alertKey]*problem{}
+	for key, a := range stored {
+		copied := *a
+		alerts[key] = &copied
 	}
+	for _, p := range problems {
+		if alerts[p.alertKey] == nil {
+			alerts[p.alertKey] = &alert{alertKey: p.alertKey, noticedAt: now}
+		}
+		alerts[p.alertKey].cause, present[p.alertKey] = p.cause, &p
+	}
+	for _, group := range groupAlerts(alerts) {
+		message, finished := group.advance(present, now)
+		if message != "" {
+			if err := m.announce(tx, group[0], message, len(finished) == len(group)); err != nil {
+				return fmt.Errorf("queue an alert: %w", err)
+			}
+		}
+		for _, a := range group {
+			if err := saveAlert(tx, a, stored[a.alertKey], slices.Contains(finished, a)); err != nil {
+				return fmt.Errorf("store an alert: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+func (m *Monitor) announce(tx *db.Tx, a *alert, message string, isResolved bool) error {
+	draft, err := m.Outbox.Prepare(chatMessage(message, a.groupKey()))
+	if err != nil {
+		return err
+	}
+	tx.OnCommit(func() {
+		m.Log.Warn("alert", "kind", a.kind, "target", a.target, "title", a.title, "resolved", isResolved)
+	})
+	_, err = m.Outbox.Enqueue(tx, draft)
+	return err
+}
+
+// saveAlert stores or deletes an alert. before is nil if the alert is new.
+func saveAlert(tx *db.Tx, a, before *alert, isFinished bool) error {
 	switch {
-	case resolved:
+	case isFinished:
 		return tx.Exec(`DELETE FROM alerts WHERE kind = $1 AND target = $2 AND subject = $3`, a.kind, a.target, a.subject)
-	case a == before:
+	case before != nil && *a == *before:
 		return nil
 	}
 	return tx.Exec(`
-		INSERT INTO alerts (kind, target, subject, title, detail, noticed_at, raised_at, cleared_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-		ON CONFLICT (kind, target, subject) DO UPDATE SET title = $4, detail = $5, raised_at = $7, cleared_at = $8`,
-		a.kind, a.target, a.subject, a.title, a.detail, a.noticedAt, a.raisedAt, a.clearedAt)
+		INSERT INTO alerts (kind, target, subject, title, detail, noticed_at, raised_at, cleared_at, cause) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+		ON CONFLICT (kind, target, subject) DO UPDATE SET title = $4, detail = $5, raised_at = $7, cleared_at = $8, cause = $9`,
+		a.kind, a.target, a.subject, a.title, a.detail, a.noticedAt, a.raisedAt, a.clearedAt, a.cause)
 }
 
-func loadAlerts(r db.Reader) (map[alertKey]alert, error) {
-	all, err := db.All(r.Query(`SELECT kind, target, subject, title, detail, noticed_at, raised_at, cleared_at FROM alerts`),
+func loadAlerts(r db.Reader) (map[alertKey]*alert, error) {
+	all, err := db.All(r.Query(`SELECT kind, target, subject, title, detail, noticed_at, raised_at, cleared_at, cause FROM alerts`),
 		func(a *alert) []any {
-			return []any{&a.kind, &a.target, &a.subject, &a.title, &a.detail, &a.noticedAt, &a.raisedAt, &a.clearedAt}
+			return []any{&a.kind, &a.target, &a.subject, &a.title, &a.detail, &a.noticedAt, &a.raisedAt, &a.clearedAt, &a.cause}
 		})
-	alerts := map[alertKey]alert{}
+	alerts := map[alertKey]*alert{}
 	for _, a := range all {
-		alerts[a.alertKey] = a
+		alerts[a.alertKey] = &a
 	}
 	return alerts, err
 }
 
-// Alerts returns the alerts that have been raised and not resolved, the oldest first.
+// Alerts returns the alerts that have been raised and not resolved, the oldest first. Shops that share a cause have one.
 func (m *Monitor) Alerts(ctx context.Context) ([]api.Alert, error) {
 	views := []api.Alert{}
 	if m.Config().Alerts.URL == "" {
 		return views, nil // without a URL, stored alerts are not kept up to date
 	}
 	alerts, err := loadAlerts(m.DB.Read(ctx))
-	for _, a := range slices.SortedFunc(maps.Values(alerts), func(a, b alert) int { return a.noticedAt.Compare(b.noticedAt) }) {
-		if !a.raisedAt.IsZero() {
-			views = append(views, api.Alert{Kind: a.kind, Target: a.target, Title: a.title, Detail: a.detail, Since: a.noticedAt, ClearedAt: a.clearedAt})
+	maps.DeleteFunc(alerts, func(_ alertKey, a *alert) bool { return !a.isRaised() })
+	for _, group := range groupAlerts(alerts) {
+		if present := group.where(func(a *alert) bool { return a.clearedAt.IsZero() }); len(present) > 0 {
+			group = present
 		}
+		first := group[0]
+		view := api.Alert{Kind: first.kind, Target: first.target, Targets: group.targets(), Since: first.noticedAt, ClearedAt: first.clearedAt}
+		view.Title, view.Detail = group.describe()
+		views = append(views, view)
 	}
 	return views, err
 }

@@ -31,7 +31,7 @@ type evidence struct {
 
 var questions = []struct {
 	name, text string
-	answer     func(*answer, evidence)
+	answer     func(*Answer, evidence)
 }{
 	{"idempotency", "Does each write have a key, and is it safe to repeat?", checkIdempotency},
 	{"webhooks", "Are duplicate and stale webhooks dropped?", checkWebhooks},
@@ -41,25 +41,52 @@ var questions = []struct {
 	{"reconciliation", "When did reconciliation last run, and what did it find?", checkReconciliation},
 }
 
-// Audit answers the six questions for a period that ends now and starts on the hour.
-func (m *Monitor) Audit(ctx context.Context, period time.Duration) (api.Audit, error) {
-	audit := api.Audit{Since: time.Now().Add(-period).Truncate(time.Hour).UTC()}
-	e, err := m.loadEvidence(ctx, audit.Since)
+func auditStart(period time.Duration) time.Time {
+	return time.Now().Add(-period).Truncate(time.Hour).UTC()
+}
+
+// Answers answers the six questions for a period that ends now and starts on the hour.
+func (m *Monitor) Answers(ctx context.Context, period time.Duration) (answers []Answer, since time.Time, err error) {
+	since = auditStart(period)
+	e, err := m.loadEvidence(ctx, since)
 	if err != nil {
-		return audit, err
+		return nil, since, err
 	}
-	for _, question := range questions {
-		a := answer{status: api.Pass}
-		question.answer(&a, e)
-		if a.notes > maxNotes {
-			a.details = append(a.details, sprintf("Left out, as nothing is wrong with them: %s.", english.Count(a.notes-maxNotes, "more line")))
+	return answerAll(e), since, nil
+}
+
+// Audit is Answers as the API and the command give them.
+func (m *Monitor) Audit(ctx context.Context, period time.Duration) (api.Audit, error) {
+	answers, since, err := m.Answers(ctx, period)
+	audit := api.Audit{Since: since}
+	for _, a := range answers {
+		var details, remedies []string
+		for _, r := range a.Remarks {
+			details = append(details, r.Text)
+			if r.Status != api.Pass && !slices.Contains(remedies, r.Issue.remedy) {
+				remedies = append(remedies, r.Issue.remedy)
+			}
 		}
 		audit.Checks = append(audit.Checks, api.Check{
-			Name: question.name, Question: question.text, Status: a.status,
-			Detail: strings.Join(a.details, "\n"), Remedy: strings.Join(a.remedies, "\n"),
+			Name: a.Name, Question: a.question, Status: a.Status, Detail: strings.Join(details, "\n"), Remedy: strings.Join(remedies, "\n"),
 		})
 	}
-	return audit, nil
+	return audit, err
+}
+
+func answerAll(e evidence) (answers []Answer) {
+	for _, question := range questions {
+		a := Answer{Name: question.name, question: question.text, Status: api.Pass}
+		question.answer(&a, e)
+		if a.notes > maxNotes {
+			a.Remarks = append(a.Remarks, Remark{
+				Status: api.Pass, Evidence: Evidence{Records: Traffic},
+				Text: sprintf("Left out, as nothing is wrong with them: %s.", english.Count(a.notes-maxNotes, "more line")),
+			})
+		}
+		answers = append(answers, a)
+	}
+	return answers
 }
 
 func (m *Monitor) loadEvidence(ctx context.Context, since time.Time) (e evidence, err error) {
@@ -88,33 +115,39 @@ func (m *Monitor) loadEvidence(ctx context.Context, since time.Time) (e evidence
 	return e, err
 }
 
-// answer collects the remarks of one check of the audit. Its status is that of its worst remark.
-type answer struct {
-	status            string
-	details, remedies []string
-	notes             int
+// Answer collects the remarks of one check of the audit. Its status is that of its worst remark.
+type Answer struct {
+	Name, Status string
+	Remarks      []Remark
+
+	question string
+	notes    int
+}
+
+// Remark is one sentence of an answer, with its figures.
+type Remark struct {
+	Status, Text string
+	Issue        Issue // zero if the status is a pass
+	Evidence     Evidence
 }
 
 // note adds a remark that is no cause for concern. Only the first maxNotes are kept, since with many targets they would
 // bury the warnings.
-func (a *answer) note(format string, args ...any) {
+func (a *Answer) note(see Evidence, format string, args ...any) {
 	a.notes++
 	if a.notes <= maxNotes {
-		a.details = append(a.details, sprintf(format, args...))
+		a.Remarks = append(a.Remarks, Remark{Status: api.Pass, Text: sprintf(format, args...), Evidence: see})
 	}
 }
 
-func (a *answer) warn(remedy, format string, args ...any) {
-	if a.status == api.Pass {
-		a.status = api.Warn
+func (a *Answer) warn(issue Issue, see Evidence, format string, args ...any) {
+	if a.Status == api.Pass {
+		a.Status = api.Warn
 	}
-	a.details = append(a.details, sprintf(format, args...))
-	if !slices.Contains(a.remedies, remedy) {
-		a.remedies = append(a.remedies, remedy)
-	}
+	a.Remarks = append(a.Remarks, Remark{Status: api.Warn, Text: sprintf(format, args...), Issue: issue, Evidence: see})
 }
 
-func (a *answer) fail(remedy, format string, args ...any) {
-	a.status = api.Fail
-	a.warn(remedy, format, args...)
+func (a *Answer) fail(issue Issue, see Evidence, format string, args ...any) {
+	a.Status = api.Fail
+	a.Remarks = append(a.Remarks, Remark{Status: api.Fail, Text: sprintf(format, args...), Issue: issue, Evidence: see})
 }

@@ -33,12 +33,14 @@ func (s *problemFinder) books() error {
 		case latest.State == run.Failed:
 			s.addSymptom(problem{
 				alertKey: alertKey{kindBooks, settings.Shop, name + " failed"}, title: "The books " + name + " could not be checked",
-				detail: fmt.Sprintf("Run %d: %s. Mend that, then run `waybill books %s`.", latest.ID, latest.Reason, name),
+				detail:  fmt.Sprintf("Run %d: %s. Mend that, then run `waybill books %s`.", latest.ID, latest.Reason, name),
+				concern: Concern{Type: BooksFailed, Name: name, Reason: latest.Reason, RunID: latest.ID},
 			})
 		case summary.Wrong() > 0:
 			s.add(problem{
 				alertKey: alertKey{kindBooks, settings.Shop, name}, title: "The books " + name + " do not match " + settings.Shop,
-				detail: fmt.Sprintf("From %s to %s: %s. See `waybill runs show %d`.", summary.From, summary.To, books.Describe(summary.BooksCounts), latest.ID),
+				detail:  fmt.Sprintf("From %s to %s: %s. See `waybill runs show %d`.", summary.From, summary.To, books.Describe(summary.BooksCounts), latest.ID),
+				concern: Concern{Type: BooksDiffer, Name: name, Reason: books.Describe(summary.BooksCounts), Count: summary.Wrong(), RunID: latest.ID},
 			})
 		}
 	}

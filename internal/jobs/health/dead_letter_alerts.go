@@ -88,5 +88,6 @@ func deadLetterProblem(c *report.DeadLetterGroup) problem {
 		alertKey: alertKey{kindDeadLetters, c.Target, c.Cause}, latest: c.Last, title: "Dead letters on " + c.Target + ": " + c.Cause,
 		detail: fmt.Sprintf("%s so far%s. See `waybill writes show %d`, and `waybill writes list --state dead --target %s` for all.",
 			english.Count(c.Count, "write"), doubt, c.OldestID, c.Target),
+		concern: Concern{Type: DeadLetters, Reason: c.Cause, Count: c.Count, Unsettled: c.InDoubt, Since: c.First, WriteID: c.OldestID},
 	}
 }

@@ -8,6 +8,7 @@ package health
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/waybill/waybill/internal/core/config"
@@ -41,8 +42,9 @@ type Parts struct {
 // Monitor is the audit, the alerts and the metrics of one process.
 type Monitor struct {
 	Parts
-	watcher loop.Loop
-	started bool
+	watcher  loop.Loop
+	started  bool
+	concerns atomic.Pointer[cachedConcerns]
 }
 
 // New returns a monitor, which stores nothing until Start.

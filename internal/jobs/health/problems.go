@@ -33,6 +33,7 @@ const (
 	kindFeed         = "feed"
 	kindSubscription = "subscription"
 	kindVersion      = "api_version"
+	kindWebhooks     = "webhooks"
 )
 
 const (
@@ -47,34 +48,52 @@ type problemFinder struct {
 	db.Reader
 	config          *config.Config
 	now             time.Time
-	alerts          map[alertKey]alert
+	alerts          map[alertKey]*alert
+	allQueues       []report.Queue
 	reconciliations []reconcile.Report
 	feedStatuses    []feed.Status
 	found           []problem
 }
 
-func (m *Monitor) findProblems(ctx context.Context, alerts map[alertKey]alert) (_ []problem, err error) {
-	s := &problemFinder{Reader: m.DB.Read(ctx), config: m.Config(), now: time.Now(), alerts: alerts}
-	s.reconciliations, err = m.Reconciler.Reports(ctx)
+// findProblems returns the problems that deserve an alert.
+func (m *Monitor) findProblems(ctx context.Context, alerts map[alertKey]*alert) ([]problem, error) {
+	reconciliations, err := m.Reconciler.Reports(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("read the state of the reconciliations: %w", err)
 	}
+	s, err := m.search(ctx, alerts, reconciliations)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(s.found, func(p problem) bool { return p.isMinor }), nil
+}
+
+func (m *Monitor) search(ctx context.Context, alerts map[alertKey]*alert, reconciliations []reconcile.Report) (s *problemFinder, err error) {
+	s = &problemFinder{Reader: m.DB.Read(ctx), config: m.Config(), now: time.Now(), alerts: alerts, reconciliations: reconciliations}
 	s.feedStatuses, err = m.Feeds.Statuses(ctx)
 	if err != nil {
 		return nil, err
 	}
+	s.allQueues, err = report.Queues(s.Reader)
+	if err != nil {
+		return nil, err
+	}
 	// Causes come before their symptoms.
-	for _, find := range []func() error{s.refusedCredentials, s.outages, s.deadLetters, s.queues, s.unrouted, s.stalledFlows, s.overdueOrDrifting, s.polls, s.feeds, s.syncs, s.books, s.subscriptions, s.versions} {
+	for _, find := range []func() error{
+		s.refusedCredentials, s.outages, s.refusedWebhooks, s.deadLetters, s.queues, s.unrouted, s.stalledFlows,
+		s.overdueOrDrifting, s.polls, s.feeds, s.syncs, s.books, s.subscriptions, s.versions,
+	} {
 		if err := find(); err != nil {
 			return nil, err
 		}
 	}
-	return s.found, nil
+	return s, nil
 }
 
 // add records a problem, unless its target is not in the config. The target that alerts go to never is.
 func (s *problemFinder) add(t problem) {
-	if s.config.Targets[t.target] != nil {
+	if settings := s.config.Targets[t.target]; settings != nil {
+		t.cause = sharedCause(settings, t.concern)
 		s.found = append(s.found, t)
 	}
 }
@@ -104,7 +123,8 @@ func (s *problemFinder) refusedCredentials() error {
 		}
 		s.add(problem{
 			alertKey: alertKey{kindCredentials, pause.Target, ""}, title: pause.Target + " refuses Waybill's credentials, and is paused",
-			detail: sprintf("The cause: %s. Its queue is kept. Mend that, then run `waybill targets resume %s`.", pause.Reason, pause.Target),
+			detail:  sprintf("The cause: %s. Its queue is kept. Mend that, then run `waybill targets resume %s`.", pause.Reason, pause.Target),
+			concern: Concern{Type: RefusedCredentials, Reason: pause.Reason},
 		})
 	}
 	return err
@@ -114,6 +134,7 @@ func (s *problemFinder) outages() error {
 	outages, err := db.All(s.Query(`SELECT target, reason FROM outages`), func(t *problem) []any { return []any{&t.target, &t.detail} })
 	for _, t := range outages {
 		t.kind, t.title, t.gracePeriod = kindDown, t.target+" is down", briefProblem
+		t.concern = Concern{Type: Down, Reason: t.detail}
 		t.detail = sprintf("The cause: %s. Its queue is kept, and goes on by itself once the target answers.", t.detail)
 		s.add(t)
 	}
@@ -129,8 +150,7 @@ func (s *problemFinder) queues() error {
 	if err != nil {
 		return fmt.Errorf("read the pauses: %w", err)
 	}
-	queues, err := report.Queues(s.Reader)
-	for _, q := range queues {
+	for _, q := range s.allQueues {
 		why := "`waybill status` shows what holds it."
 		if i := slices.IndexFunc(pauses, func(p target.Pause) bool { return p.Target == q.Target }); i >= 0 && pauses[i].Reason != "" {
 			why = "It is paused: " + pauses[i].Reason + "."
@@ -138,11 +158,12 @@ func (s *problemFinder) queues() error {
 		if s.isOld(q.OldestReady) {
 			s.addSymptom(problem{
 				alertKey: alertKey{kindQueue, q.Target, "writes"}, title: "The queue of " + q.Target + " is too old", gracePeriod: briefProblem,
-				detail: sprintf("%s waiting, the oldest for %s. %s", english.Count(q.Queued, "write"), english.Span(s.now.Sub(q.OldestReady)), why),
+				detail:  sprintf("%s waiting, the oldest for %s. %s", english.Count(q.Queued, "write"), english.Span(s.now.Sub(q.OldestReady)), why),
+				concern: Concern{Type: OldQueue, Count: q.Queued, Since: q.OldestReady},
 			})
 		}
 	}
-	return err
+	return nil
 }
 
 func (s *problemFinder) unrouted() error {
@@ -151,7 +172,8 @@ func (s *problemFinder) unrouted() error {
 		if s.isOld(u.Oldest) {
 			s.addSymptom(problem{
 				alertKey: alertKey{kindQueue, u.Target, "events"}, title: "The events of " + u.Target + " are not being routed", gracePeriod: briefProblem,
-				detail: sprintf("%s waiting, the oldest for %s. `waybill status` and the log show why.", english.Count(u.Count, "event"), english.Span(s.now.Sub(u.Oldest))),
+				detail:  sprintf("%s waiting, the oldest for %s. `waybill status` and the log show why.", english.Count(u.Count, "event"), english.Span(s.now.Sub(u.Oldest))),
+				concern: Concern{Type: UnroutedEvents, Count: u.Count, Since: u.Oldest},
 			})
 		}
 	}
@@ -166,6 +188,7 @@ func (s *problemFinder) stalledFlows() error {
 				alertKey: alertKey{kindQueue, u.Target, "steps"}, title: "The events of " + u.Target + " are held up at a step", gracePeriod: briefProblem,
 				detail: sprintf("%s cannot go on with their steps, the oldest for up to %s. A target that they read from is paused, down or slow; `waybill status` shows which.",
 					english.Count(u.Count, "event"), english.Span(s.now.Sub(u.Oldest))),
+				concern: Concern{Type: StalledSteps, Count: u.Count, Since: u.Oldest},
 			})
 		}
 	}
@@ -176,10 +199,15 @@ func (s *problemFinder) overdueOrDrifting() error {
 	for _, r := range s.reconciliations {
 		if r.Overdue(s.now) {
 			detail := sprintf("Changes of the last %s have not been compared.", english.Span(s.now.Sub(r.CheckedTo)))
+			concern := Concern{Type: OverdueReconciliation, Name: r.Name, Since: r.CheckedTo}
 			if r.Latest != nil && r.Latest.State == run.Failed {
+				concern.Reason, concern.RunID = r.Latest.Reason, r.Latest.ID
 				detail += " Its latest run failed: " + r.Latest.Reason
 			}
-			s.addSymptom(problem{alertKey: alertKey{kindOverdue, r.Target, r.Name}, title: "Reconciliation " + r.Name + " is overdue", detail: detail, gracePeriod: resolveAfter})
+			s.addSymptom(problem{
+				alertKey: alertKey{kindOverdue, r.Target, r.Name}, title: "Reconciliation " + r.Name + " is overdue",
+				detail: detail, gracePeriod: resolveAfter, concern: concern,
+			})
 		}
 
 		// Gaps that come every few runs are one problem.
@@ -192,6 +220,7 @@ func (s *problemFinder) overdueOrDrifting() error {
 				alertKey: alertKey{kindDrift, r.Target, r.Name}, title: "Reconciliation " + r.Name + " is finding drift",
 				detail: sprintf("It found %s: %d repaired, and %d for a person. See `waybill runs show %s`.",
 					english.Count(drift.Total, "gap"), drift.Repaired, drift.Open, fmt.Sprint(drift.RunID)),
+				concern: Concern{Type: Drift, Name: r.Name, Count: drift.Total, Unsettled: drift.Open, RunID: drift.RunID},
 			})
 		}
 	}
@@ -206,6 +235,7 @@ func (s *problemFinder) polls() error {
 			s.addSymptom(problem{
 				alertKey: alertKey{kindPoll, p.Target, p.Name}, title: "The poll " + p.Name + " of " + p.Target + " is overdue",
 				detail: describeOverdue(p, s.now), gracePeriod: watchEvery,
+				concern: Concern{Type: OverduePoll, Name: p.Name, Reason: p.Problem, Since: s.now.Add(-p.Behind(s.now))},
 			})
 		}
 	}
@@ -245,22 +275,23 @@ func (s *problemFinder) sync(series run.Series, latest *run.Run) error {
 	if latest == nil || latest.IsFeeds() || series.Kind == books.RunKind { // Feeds and books have alerts of their own.
 		return nil
 	}
-	report := func(subject, outcome, detail string) {
+	report := func(subject, outcome, detail string, concern Concern) {
+		concern.Name, concern.RunID = series.Name+" "+series.Kind, latest.ID
 		s.add(problem{
 			alertKey: alertKey{kindSync, series.Target, series.Kind + " " + series.Name + " " + subject},
 			title:    fmt.Sprintf("`%s %s` on %s %s", series.Kind, series.Name, series.Target, outcome), latest: latest.EndedAt,
-			detail: fmt.Sprintf("Run %d: %s. See `waybill runs show %[1]d`.", latest.ID, detail),
+			detail: fmt.Sprintf("Run %d: %s. See `waybill runs show %[1]d`.", latest.ID, detail), concern: concern,
 		})
 	}
 	switch latest.State {
 	case run.Failed:
-		report("failed", "failed", latest.Reason)
+		report("failed", "failed", latest.Reason, Concern{Type: RunFailed, Reason: latest.Reason})
 	case run.Held:
-		report("held", "is waiting for consent", latest.Reason)
+		report("held", "is waiting for consent", latest.Reason, Concern{Type: RunHeld, Reason: latest.Reason})
 	case run.Done:
 		stuck, err := series.CountRepeatedConflicts(s.Reader, latest)
 		if stuck > 0 {
-			report("conflict", "is stuck in conflict", english.Count(stuck, "row")+" in conflict for two runs in a row")
+			report("conflict", "is stuck in conflict", english.Count(stuck, "row")+" in conflict for two runs in a row", Concern{Type: StuckRows, Count: stuck})
 		}
 		return err
 	}
@@ -269,18 +300,22 @@ func (s *problemFinder) sync(series run.Series, latest *run.Run) error {
 
 func (s *problemFinder) subscriptions() error {
 	lost, err := reconcile.LostSubscriptions(s.Reader, s.now.Add(-resolveAfter))
-	topics, gone := map[string][]string{}, map[string]bool{}
+	topics, missing := map[string][]string{}, map[string]int{}
 	for _, l := range lost {
-		topics[l.Target], gone[l.Target] = append(topics[l.Target], l.Topic), gone[l.Target] || !l.Restored
+		topics[l.Target] = append(topics[l.Target], l.Topic)
+		if !l.Restored {
+			missing[l.Target]++
+		}
 	}
 	for target, names := range topics {
 		state := "Waybill has put them back, and reconciles what was missed."
-		if gone[target] {
+		if missing[target] > 0 {
 			state = "Waybill is putting them back; if it cannot, a dead letter says why."
 		}
 		s.add(problem{
 			alertKey: alertKey{kindSubscription, target, ""}, title: target + " lost webhook subscriptions",
-			detail: sprintf("Gone: %s. Shopify removes one whose deliveries keep failing, so check that it can reach public_url. %s", strings.Join(names, ", "), state),
+			detail:  sprintf("Gone: %s. Shopify removes one whose deliveries keep failing, so check that it can reach public_url. %s", strings.Join(names, ", "), state),
+			concern: Concern{Type: LostSubscriptions, Count: len(names), Unsettled: missing[target]},
 		})
 	}
 	return err
@@ -291,6 +326,7 @@ func (s *problemFinder) versions() error {
 		func(t *problem) []any { return []any{&t.target, &t.subject} })
 	for _, t := range found {
 		t.kind, t.title = kindVersion, t.target+" serves API version "+t.subject
+		t.concern = Concern{Type: RetiredVersion, Name: t.subject}
 		t.detail = "The version that was asked for is no longer supported, and the other may behave differently. Update api_version and your callers' paths."
 		s.add(t)
 	}
