@@ -128,6 +128,9 @@ func TestBinaryInChromiumAnOrderIsFoundEditedAndDelivered(t *testing.T) {
 		equal(t, address+" is wider than a phone", inPage[bool](b, `document.documentElement.scrollWidth > innerWidth`), false)
 	}
 
+	b.clickPauseAndResumeTwice(waybill.client)
+	b.updateUnderAFinger(waybill.client)
+
 	// A breach of the content policy, a missing asset or an error in the script would show here.
 	inPage[bool](b, `!console.log("the end")`)
 	for message, err := range console {

@@ -110,7 +110,7 @@ func TestEmptyPagesSayWhatToDoAndOddAddressesAreHarmless(t *testing.T) {
 		ada.open("/events").says("No events", "public_url")
 		ada.open("/runs").says("No runs", "waybill sync")
 		ada.open("/dead-letters").says("No dead letters")
-		ada.open("/audit").says("warn", "Does each write have a key", "reconciliation")
+		ada.open("/audit").says("Not certain", "Are we safe", "reconciliation")
 		ada.search("1042").says("Nothing stored has that", "reconciliation")
 
 		odd := url.QueryEscape("'\"<b>%\x00\xff")
@@ -227,7 +227,7 @@ func TestTheOverviewChartsOutcomesAndPutsTroubleFirst(t *testing.T) {
 		ada.open("/").says("Targets flowing 72 of 73", "Queued 1", "Oldest wait 5 min", "Dead letters 1",
 			"tenant-69 paused", "Paused by the operator", "legacy up", "2 done 0 in doubt 1 failed", "% at the least", "erp up", "tenant-5 ").
 			omits("tenant-50").follow("Next page").says("tenant-50", "tenant-68").omits("Outcomes")
-		ada.open("/?name=Tenant-6").says("tenant-69", "tenant-60").omits("legacy")
+		ada.open("/?name=Tenant-6").says("Targets flowing", "tenant-69", "tenant-60").omits("legacy up")
 		time.Sleep(time.Hour)
 		ada.open("/targets/legacy").says("No writes ended in this time").follow("6 h").says("2 done", "Latest writes", "3 POST")
 

@@ -25,7 +25,7 @@ func (d *Dashboard) advise(ctx context.Context, w *outbox.Write) (a advice, err 
 	if !w.State.Dead() {
 		return a, nil
 	}
-	a.Routed = strings.HasPrefix(w.Origin, "route:")
+	a.Routed = isRouted(w)
 	a.Risk, err = d.Outbox.Risk(ctx, w)
 	if errors.Is(err, usererr.ErrNotFound) {
 		a.Removed = true

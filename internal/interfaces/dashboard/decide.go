@@ -204,7 +204,11 @@ func (d *Dashboard) decideGroup(v *pageRequest) (*page, error) {
 		}
 		for _, w := range members {
 			after = w.ID
-			if err := result.add(w.ID, d.decide(v, &w, nil)); err != nil {
+			err := d.decide(v, &w, nil)
+			if err == nil && p.Verb == "retry" {
+				err = d.requireQueuedAgain(v.Context(), &w)
+			}
+			if err := result.add(w.ID, err); err != nil {
 				return nil, err
 			}
 		}

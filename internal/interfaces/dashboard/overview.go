@@ -21,6 +21,7 @@ type targetBrief struct {
 }
 
 type overview struct {
+	Attention        attention
 	Total            report.Queue
 	Targets, Stalled int
 	Filter           string
@@ -38,6 +39,10 @@ func (d *Dashboard) overview(v *pageRequest) (*page, error) {
 		return nil, err
 	}
 	view := overview{Targets: len(all), Filter: strings.TrimSpace(v.FormValue("name")), Periods: periodTabs(v)}
+	view.Attention, err = d.loadAttention(v)
+	if err != nil {
+		return nil, err
+	}
 	for _, t := range all {
 		view.add(t)
 	}

@@ -3,87 +3,158 @@ package dashboard
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/waybill/waybill/internal/core/inbox"
 	"github.com/waybill/waybill/internal/core/outbox"
+	"github.com/waybill/waybill/internal/core/target"
 	"github.com/waybill/waybill/internal/jobs/reconcile"
-	"github.com/waybill/waybill/internal/lib/english"
 )
 
-// statusLine says in one line how far a resource has got, at the top of its timeline.
+// statusLine says in one line how far a resource has got towards one destination, at the top of its timeline.
 type statusLine struct {
 	Tone, Headline, Detail string
-	WriteID                int64 // the write that needs a person, or 0
+	WriteID                int64 // the write that it is about, if that is not done
+	NeedsPerson            bool
 }
 
-// summarize returns the status of the oldest dead letter, or else of the oldest work under way, or else of the last
-// work that ended.
-func (s *timelineView) summarize() statusLine {
-	var stuck, underWay statusLine
-	last := statusLine{Tone: neutral, Headline: "No write is stored for it", Detail: "The entries below say what was heard, and what each route made of it."}
-	var lastWrite outbox.Write
-	cancelled := 0
-	for _, m := range s.Moments {
-		switch {
-		case m.Event != nil:
-			underWay = cmp.Or(underWay, m.Event.statusLine())
-			for _, delivery := range m.Event.Deliveries {
-				if delivery.Flow != nil && delivery.Flow.State == inbox.FlowDone && delivery.WriteID == 0 {
-					last = statusLine{Tone: good, Headline: "Route " + delivery.Route + " has finished", Detail: "Its steps had nothing to write."}
-				}
-			}
-		case m.Finding != nil && m.Finding.Status == reconcile.Open && m.Finding.Latest && m.At.After(lastWrite.EndedAt):
-			last = statusLine{Tone: warning, Headline: "Reconciliation found a difference", Detail: sentence(m.Finding.Detail)}
-		case m.Row != nil && (tone(m.Row.Result) == bad || tone(m.Row.Result) == warning):
-			last = statusLine{Tone: warning, Headline: fmt.Sprintf("Run %d: %s", m.Row.RunID, words(m.Row.Result)), Detail: m.Row.Reason}
-		case m.Write == nil:
-		case m.Write.State.Dead():
-			stuck = cmp.Or(stuck, m.Write.statusLine())
-		case !m.Write.State.Ended():
-			underWay = cmp.Or(underWay, m.Write.statusLine())
-		default:
-			last, lastWrite = m.Write.statusLine(), *m.Write.Write
-			if m.Write.State == outbox.Cancelled {
-				cancelled++
+// tonesByUrgency orders the lines of a timeline.
+var tonesByUrgency = []string{bad, warning, busy, good, neutral}
+
+// summarize returns a line for each destination, and for any news that belongs to none, the most urgent first.
+func summarize(entries []timelineEntry, destinations []*destination) (lines []statusLine) {
+	var lastEnded time.Time
+	for _, to := range destinations {
+		lines = append(lines, to.statusLine())
+		for _, w := range to.Writes {
+			if w.EndedAt.After(lastEnded) {
+				lastEnded = w.EndedAt
 			}
 		}
 	}
-	if last.Tone == good && cancelled > 0 {
-		last.Detail += " Before that, " + english.Count(cancelled, "write") + " had been cancelled."
+	var unrouted, news statusLine
+	for _, m := range entries {
+		switch {
+		case m.Event != nil && m.Event.Outcome == inbox.Pending && len(m.Event.Deliveries) == 0:
+			unrouted = statusLine{Tone: busy, Headline: "A change has arrived, and has not been passed on yet"}
+		case m.At.Before(lastEnded):
+		case m.Finding != nil && m.Finding.Status == reconcile.Open && m.Finding.Latest && m.At.After(lastEnded):
+			news = statusLine{Tone: warning, Headline: "Reconciliation found a difference", Detail: sentence(m.Finding.Detail)}
+		case m.Row != nil && (tone(m.Row.Result) == bad || tone(m.Row.Result) == warning):
+			news = statusLine{Tone: warning, Headline: fmt.Sprintf("Run %d: %s", m.Row.RunID, words(m.Row.Result)), Detail: m.Row.Reason}
+		}
 	}
-	return cmp.Or(stuck, underWay, last)
+	// A difference is no news beside the dead letter that causes it.
+	if !slices.ContainsFunc(lines, func(l statusLine) bool { return l.NeedsPerson }) {
+		lines = append(lines, news)
+	}
+	lines = slices.DeleteFunc(append(lines, unrouted), func(l statusLine) bool { return l.Headline == "" })
+	slices.SortStableFunc(lines, func(a, b statusLine) int {
+		return slices.Index(tonesByUrgency, a.Tone) - slices.Index(tonesByUrgency, b.Tone)
+	})
+	if len(lines) == 0 {
+		return []statusLine{{Tone: neutral, Headline: "No write is stored for it", Detail: "The entries below say what was heard, and what each route made of it."}}
+	}
+	return lines
 }
 
-func (j *writeHistory) statusLine() statusLine {
-	s := statusLine{Tone: tone(j.State), Detail: j.Reason}
-	switch j.State {
-	case outbox.Failed:
-		s.Headline, s.WriteID = "Stuck: a write to "+j.Target+" failed", j.ID
-	case outbox.InDoubt:
-		s.Headline, s.WriteID = "In doubt: it may or may not have reached "+j.Target, j.ID
-	case outbox.Done:
-		s.Headline, s.Detail = "Delivered to "+j.Target, "Its latest write was done "+ago(j.EndedAt)+"."
-	case outbox.Cancelled:
-		s.Headline = "Its latest write to " + j.Target + " was cancelled"
-	default:
-		s.Headline, s.Detail = "On its way to "+j.Target, fmt.Sprintf("Write %d is %s. %s", j.ID, j.State, capitalize(j.Reason))
+// addDelivery takes note of what a route made of an event. Call it for the oldest event first.
+func (to *destination) addDelivery(delivery inbox.Delivery) {
+	detail := ""
+	if delivery.Detail != "" {
+		detail = " " + sentence(delivery.Detail)
+	}
+	switch flow := delivery.Flow; {
+	case delivery.Result == inbox.Waiting, flow != nil && flow.State == inbox.FlowWaiting:
+		to.UnderWay = cmp.Or(to.UnderWay, statusLine{Tone: busy, Detail: "Route " + delivery.Route + " is waiting." + detail})
+	case delivery.Result == inbox.Pending, flow != nil && flow.State == inbox.FlowRunning:
+		to.UnderWay = cmp.Or(to.UnderWay, statusLine{Tone: busy, Detail: "Route " + delivery.Route + " is working on it." + detail})
+	case flow != nil && flow.State == inbox.FlowDone && delivery.WriteID == 0:
+		to.Idle = statusLine{Tone: good, Headline: "Nothing needed sending to " + to.Name, Detail: "Route " + delivery.Route + " has finished, and its steps had nothing to write."}
+	case delivery.Result == inbox.Skipped && to.Idle.Tone != good:
+		to.Idle = statusLine{Tone: neutral, Headline: "No write to " + to.Name + " is stored", Detail: "Route " + delivery.Route + " passed over it." + detail}
+	}
+}
+
+// statusLine returns the status of the oldest dead letter, or else of a cancelled write that nothing has made up for, or
+// else of the oldest work under way, or else of the last work that ended.
+func (to *destination) statusLine() statusLine {
+	var stuck, cancelled, open, done statusLine
+	replaced := ""
+	for i, w := range to.Writes {
+		isReplaced := slices.ContainsFunc(to.Writes[i+1:], func(later purposedWrite) bool { return later.Purpose == w.Purpose })
+		switch {
+		case w.State.Dead():
+			stuck = cmp.Or(stuck, w.statusLine())
+		case !w.State.Ended():
+			open = cmp.Or(open, w.statusLine())
+		case w.State == outbox.Done:
+			done = w.statusLine()
+		case isReplaced:
+			replaced = fmt.Sprintf(" Before that, write %d had been cancelled.", w.ID)
+		default:
+			cancelled = cmp.Or(cancelled, w.statusLine())
+		}
+	}
+	underWay := to.underWay(open)
+	switch {
+	case stuck.Headline != "":
+		return stuck
+	case cancelled.Headline != "":
+		if done.Headline != "" {
+			cancelled.Headline = "Only partly delivered to " + to.Name + ": a write was cancelled"
+		}
+		cancelled.Detail = strings.TrimSpace(cancelled.Detail + " " + underWay.Detail)
+		return cancelled
+	case underWay.Headline != "":
+		return underWay
+	case done.Headline != "":
+		done.Detail += replaced
+		return done
+	}
+	return to.Idle
+}
+
+// underWay returns the status of the work that has not ended: that of an open write, or else that of a route. It is zero
+// if there is none.
+func (to *destination) underWay(openWrite statusLine) statusLine {
+	s := cmp.Or(openWrite, to.UnderWay)
+	if s.Tone == "" {
+		return s
+	}
+	s.Headline = "On its way to " + to.Name
+	if health := to.Condition.Health; health == target.Paused || health == target.Down || health == target.Removed {
+		s.Tone, s.Headline = warning, fmt.Sprintf("Held up: %s is %s", to.Name, health)
+	}
+	if s.WriteID == 0 {
+		s.Detail = strings.TrimSpace(to.obstacle() + " " + s.Detail)
 	}
 	return s
 }
 
-// statusLine returns the status of an event that is pending or that a route is waiting on, and otherwise the zero
-// value.
-func (h *routedEvent) statusLine() statusLine {
-	for _, delivery := range h.Deliveries {
-		switch flow := delivery.Flow; {
-		case delivery.Result == inbox.Waiting, flow != nil && flow.State == inbox.FlowWaiting:
-			return statusLine{Tone: busy, Headline: "Route " + delivery.Route + " is waiting", Detail: sentence(delivery.Detail)}
-		case flow != nil && flow.State == inbox.FlowRunning:
-			return statusLine{Tone: busy, Headline: "Going through the steps of route " + delivery.Route, Detail: capitalize(delivery.Detail)}
+func (w purposedWrite) statusLine() statusLine {
+	s := statusLine{Tone: tone(w.State), Detail: w.Reason, WriteID: w.ID, NeedsPerson: w.State.Dead()}
+	switch w.State {
+	case outbox.Failed:
+		s.Headline = "Stuck: a write to " + w.Target + " failed"
+	case outbox.InDoubt:
+		s.Headline = "In doubt: it may or may not have reached " + w.Target
+	case outbox.Done:
+		s.Headline, s.Detail, s.WriteID = "Delivered to "+w.Target, "Its latest write was done "+ago(w.EndedAt)+".", 0
+	case outbox.Cancelled:
+		s.Tone, s.Headline = warning, "Not delivered to "+w.Target+": its write was cancelled"
+		s.Detail = sentence(cmp.Or(w.Reason, "it will not be sent"))
+		if w.MayHaveTakenEffect() {
+			s.Headline = "It may or may not have reached " + w.Target + ": its write was cancelled"
 		}
+	case outbox.Queued:
+		s.Detail = w.Wait
+	case outbox.Sending:
+		s.Detail = "It is being sent now."
 	}
-	if h.Outcome == inbox.Pending {
-		return statusLine{Tone: busy, Headline: "Heard, and not routed yet"}
-	}
-	return statusLine{}
+	return s
 }
+
+func isRouted(w *outbox.Write) bool { return strings.HasPrefix(w.Origin, "route:") }

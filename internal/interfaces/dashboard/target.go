@@ -22,6 +22,11 @@ type targetView struct {
 	Charts   *charts
 }
 
+// IsSource reports whether the target sends events.
+func (t targetView) IsSource() bool {
+	return t.Settings != nil && t.Settings.Kind == config.Shopify || t.Settings.IsRESTSource()
+}
+
 func (d *Dashboard) viewTarget(v *pageRequest, t targetBrief, withCharts bool) (view targetView, err error) {
 	view = targetView{targetBrief: t, Settings: d.Config().Targets[t.Name]}
 	view.Condition, err = d.Targets.Condition(v.Context(), t.Name)

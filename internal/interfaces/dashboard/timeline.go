@@ -21,7 +21,8 @@ const maxFindingsAndRows = 10
 // timelineView is the page that shows what has happened to one resource.
 type timelineView struct {
 	resourceRef
-	Standing statusLine
+	Standing []statusLine
+	Waits    map[int64]string // why each queued write has not been sent
 	Moments  []timelineEntry
 	// Each of these is set if there are older ones than the timeline shows.
 	MoreEvents, MoreWrites bool
@@ -37,12 +38,6 @@ type timelineEntry struct {
 	Row     *run.RowInRun
 }
 
-// routedEvent is an event, with what the routes made of it.
-type routedEvent struct {
-	inbox.Event
-	Deliveries []inbox.Delivery
-}
-
 func (d *Dashboard) timeline(v *pageRequest) (*page, error) {
 	ctx, s := v.Context(), timelineView{resourceRef: resourceRef{v.FormValue("target"), v.FormValue("resource")}}
 	if s.Target == "" || s.Resource == "" {
@@ -55,7 +50,16 @@ func (d *Dashboard) timeline(v *pageRequest) (*page, error) {
 		return nil, usererr.New(usererr.ErrNotFound, "nothing is stored about that resource")
 	}
 	slices.SortStableFunc(s.Moments, func(a, b timelineEntry) int { return a.At.Compare(b.At) })
-	s.Standing = s.summarize()
+	destinations, err := d.loadDestinations(ctx, &s)
+	if err != nil {
+		return nil, err
+	}
+	s.Standing, s.Waits = summarize(s.Moments, destinations), map[int64]string{}
+	for _, to := range destinations {
+		for _, w := range to.Writes {
+			s.Waits[w.ID] = w.Wait
+		}
+	}
 	title, err := d.titleOf(ctx, s.resourceRef)
 	return &page{template: "timeline", Title: title, Live: true, Data: s}, err
 }
@@ -69,8 +73,8 @@ func (d *Dashboard) loadTimeline(ctx context.Context, s *timelineView, markedEve
 		return err
 	}
 	s.MoreEvents, s.MoreWrites = len(events) == pageSize, len(direct) == pageSize
-	if s.MoreEvents && markedEvent != 0 && markedEvent < events[pageSize-1].ID {
-		older, err := d.Inbox.NewestOfOrderKey(ctx, s.Target, s.Resource, markedEvent+1, 1)
+	if s.MoreEvents {
+		older, err := d.olderEvents(ctx, s.resourceRef, events[pageSize-1].ID, markedEvent)
 		if err != nil {
 			return err
 		}
@@ -82,6 +86,10 @@ func (d *Dashboard) loadTimeline(ctx context.Context, s *timelineView, markedEve
 		return err
 	}
 	events = append(events, shipments...)
+	states, err := d.loadWriteStates(ctx, events...)
+	if err != nil {
+		return err
+	}
 
 	writes, resources := map[int64]bool{markedWrite: true}, map[string]bool{s.Resource: true}
 	for _, w := range direct {
@@ -102,9 +110,21 @@ func (d *Dashboard) loadTimeline(ctx context.Context, s *timelineView, markedEve
 			}
 		}
 		resources[e.Resource] = true
-		s.Moments = append(s.Moments, timelineEntry{At: e.ReceivedAt, Marked: e.ID == markedEvent, Event: &routedEvent{e, deliveries}})
+		s.Moments = append(s.Moments, timelineEntry{At: e.ReceivedAt, Marked: e.ID == markedEvent, Event: &routedEvent{e, deliveries, states}})
 	}
 	return errors.Join(d.addFindings(ctx, s, resources), d.addSyncRows(ctx, s, writes), d.addWrites(ctx, s, writes, markedWrite))
+}
+
+// olderEvents returns the events with ids below before that a timeline shows all the same: those that a route has not
+// finished with, and the marked one.
+func (d *Dashboard) olderEvents(ctx context.Context, at resourceRef, before, marked int64) ([]inbox.Event, error) {
+	older, err := d.Inbox.UnfinishedOfOrderKey(ctx, at.Target, at.Resource, maxFindingsAndRows)
+	older = slices.DeleteFunc(older, func(e inbox.Event) bool { return e.ID >= before || e.ID == marked })
+	if err != nil || marked == 0 || marked >= before {
+		return older, err
+	}
+	found, err := d.Inbox.NewestOfOrderKey(ctx, at.Target, at.Resource, marked+1, 1)
+	return append(older, found...), err
 }
 
 // addFindings adds reconciliation's findings to a timeline. Of a finding that every run repeats, it adds only the

@@ -4,7 +4,12 @@
 
 const interval = 2000;
 const toggle = document.getElementById("live");
+const changes = Object.assign(document.createElement("button"), {
+  id: "changes", className: "button primary", textContent: "Show what has changed", hidden: true,
+});
 let paused = false;
+let touching = matchMedia("(pointer: coarse)").matches;
+let withheld = null; // the latest page, if showing it would have moved something
 
 function morph(old, fresh) {
   if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
@@ -24,8 +29,32 @@ function morph(old, fresh) {
 
 // Rows must not move under someone who is about to pick one, or is copying text.
 function inUse() {
-  const pointing = matchMedia("(hover: hover)").matches && document.querySelector(".rows:hover");
+  const pointing = matchMedia("(hover: hover)").matches && document.querySelector(":is(.rows, .cause, .attention li):hover");
   return pointing || document.querySelector(".rows :focus-visible") || !getSelection().isCollapsed;
+}
+
+// Lists what can be tapped on a page, in order. A form's token is left out, since each fetch has a new one.
+function tapTargets(page) {
+  return [...page.querySelectorAll("#main :is(a, button, section, li, tr)")].map((node) => `${node.nodeName} ${node.id} ${node.getAttribute("href")}`);
+}
+
+// A finger gives no warning before it lands, so on a touch screen an update may only change text or add to the end.
+function wouldMove(fresh) {
+  const wanted = tapTargets(fresh);
+  return tapTargets(document).some((target, i) => target !== wanted[i]);
+}
+
+function withhold(fresh) {
+  withheld = fresh;
+  changes.hidden = false;
+  return "Held";
+}
+
+function apply(fresh) {
+  for (const id of ["nav", "main"]) morph(document.getElementById(id), fresh.getElementById(id));
+  withheld = null;
+  changes.hidden = true;
+  return "Live";
 }
 
 async function refresh() {
@@ -36,8 +65,8 @@ async function refresh() {
   if (!reply.ok) return "Offline";
   const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (paused) return "Paused";
-  for (const id of ["nav", "main"]) morph(document.getElementById(id), fresh.getElementById(id));
-  return "Live";
+  if (inUse()) return "Held";
+  return touching && wouldMove(fresh) ? withhold(fresh) : apply(fresh);
 }
 
 function show(state) {
@@ -51,6 +80,9 @@ function keepLive() {
 if (toggle) {
   toggle.hidden = false;
   toggle.addEventListener("click", () => show((paused = !paused) ? "Paused" : "Live"));
+  changes.addEventListener("click", () => show(apply(withheld)));
+  document.body.append(changes);
+  addEventListener("pointerdown", (event) => (touching = event.pointerType !== "mouse"));
   show("Live");
   keepLive();
 }
