@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -57,11 +58,21 @@ func judgeLength(least Limit, file fileLength, lastRow Row, good fileLength, goo
 	case least.IsShare() && least.isMissed(file.Rows, good.Rows) && least.isMissed(file.Usable, good.Usable):
 		trip.Reason = fmt.Sprintf("the file has %s, which is under %s of the %s in run %d", english.Count(file.Rows, "row"), least, english.Number(good.Rows), goodRun)
 	// A file that loses only its last few bytes has all of its rows, and may say 1 where it meant 120.
-	case file.Ending == endsInsideLine && good.Ending == endsWithLineBreak && lastRow.Pending && len(lastRow.Changes) > 0:
+	case file.Ending == endsInsideLine && good.Ending == endsWithLineBreak && lastRow.mayBeCut(file.Rows < good.Rows):
 		trip.Reason = fmt.Sprintf("the file does not end with a line break, as that of run %d did, so its last row may be cut short", goodRun)
-		lastRow.AddToTrip(&trip, lastRow.Changes[len(lastRow.Changes)-1])
+		for _, change := range lastRow.Changes {
+			lastRow.AddToTrip(&trip, change)
+		}
 	}
 	return trip
+}
+
+// mayBeCut reports whether a file's last row could bring a value that was cut short into the shop. A missing line
+// break alone proves nothing, since some editors write none, so the value or the file must also have got shorter.
+// A conflict shows no value to judge, and a later run of the same file may settle it.
+func (row *Row) mayBeCut(hasFewerRows bool) bool {
+	isShorter := func(c api.Change) bool { return len(c.New) < len(c.Old) }
+	return row.Result == Conflict || row.Pending && (hasFewerRows || slices.ContainsFunc(row.Changes, isShorter))
 }
 
 // countFileRows counts the rows of the file that a plan was made from, and returns the run's row that has the last of
@@ -75,7 +86,7 @@ func (r *Runner) countFileRows(ctx context.Context, run int64, length *fileLengt
 			from, _ := strconv.Atoi(first)
 			to, _ := strconv.Atoi(final)
 			to = max(from, to)
-			if to >= len(marks) || to == len(marks)-1 && row.Pending {
+			if to >= len(marks) || to == len(marks)-1 && row.mayBeCut(true) {
 				marks, last = append(marks, make([]byte, to+1-len(marks))...), *row
 			}
 			for line := from; line <= to; line++ {

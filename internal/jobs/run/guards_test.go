@@ -10,6 +10,7 @@ import (
 func TestAFileIsJudgedByTheLastGoodOne(t *testing.T) {
 	good := fileLength{Rows: 40, Usable: 40, Ending: endsWithLineBreak}
 	changed := Row{Name: "S40", Pending: true, Changes: []api.Change{{Old: "120", New: "1"}}}
+	grown := Row{Name: "S40", Pending: true, Changes: []api.Change{{Old: "9", New: "12"}}}
 	for _, c := range []struct {
 		name       string
 		least      Limit
@@ -25,6 +26,9 @@ func TestAFileIsJudgedByTheLastGoodOne(t *testing.T) {
 		{"shorter by the rows that were refused", "90%", good, fileLength{60, 40, endsWithLineBreak}, Row{}, ""},
 		{"cut in a last row that changes", "90%", fileLength{40, 40, endsInsideLine}, good, changed, "may be cut short"},
 		{"no line break, and the last row is as it was", "90%", fileLength{40, 40, endsInsideLine}, good, Row{}, ""},
+		{"no line break, and nothing is shorter", "90%", fileLength{40, 40, endsInsideLine}, good, grown, ""},
+		{"no line break, and a row fewer", "90%", fileLength{39, 39, endsInsideLine}, good, grown, "may be cut short"},
+		{"no line break, and a conflict", "90%", fileLength{40, 40, endsInsideLine}, good, Row{Result: Conflict}, "may be cut short"},
 		{"never a line break", "90%", fileLength{40, 40, endsInsideLine}, fileLength{40, 40, endsInsideLine}, changed, ""},
 		{"a workbook after a text file", "90%", fileLength{40, 40, ""}, good, changed, ""},
 	} {
