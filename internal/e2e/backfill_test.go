@@ -286,6 +286,7 @@ func TestABackfillOfStepsAdoptsOnlyAWholeRecordOfItsOwn(t *testing.T) {
 		done := r.backfill("orders", since)
 		equal(r, "counts", done.counts(), "done: orders 1 sent 1 adopted 1 left refunds 1 sent 1 left")
 		contains(r, "the report", done.text(), `#1002 adopted orders: its find shows it there, as "1"`, "has the record of step sale, and not that of invoice")
+		r.signIn("Ada").open("/runs/"+done.ID).says("Adopted 1", "its find shows it there")
 		equal(r, "refunds", r.made("refunds"), `{"order":"3"}`)
 		r.wantEachOnce(3, 0)
 	})
