@@ -53,6 +53,16 @@ func TestTheOverviewNamesTheOrdersThatWereRefused(t *testing.T) {
 	})
 }
 
+func TestTheOverviewTellsOfBooksThatDoNotMatch(t *testing.T) {
+	testenv.Long(t)
+	run(t, setup{more: erpBooks + `every = "10m"` + "\n" + `lag = "15m"`}, func(r *rig) {
+		time.Sleep(time.Minute)
+		r.owner().sell("9.00")
+		time.Sleep(25 * time.Minute)
+		r.signIn("Ada").open("/").says("1 order does not match between shop and the books erp").follow("Open the run").says("1 to look into")
+	})
+}
+
 func TestTheOverviewTellsOfPausesOutagesAndHeldFeeds(t *testing.T) {
 	testenv.Long(t)
 	run(t, setup{}, func(r *rig) {

@@ -31,7 +31,7 @@ func TestEachDestinationHasItsOwnLineWithTheRealReason(t *testing.T) {
 		ada.open("/targets/erp").submit()
 		r.hear("orders/create", namedOrder(1, "paid"))
 		r.hear("orders/paid", namedOrder(1, "paid"))
-		timeline := ada.open(firstOrder).says("Held up: erp is paused", "Paused by Ada", "Delivered to legacy", "orders/create write queued").omits("its turn")
+		timeline := ada.open(firstOrder).says("Held up: erp is paused", "Paused by Ada", "Delivered to legacy", "orders/create write queued", "orders/paid waiting", "has not delivered the order").omits("its turn")
 
 		timeline.follow("Open write").follow("Cancel").submit()
 		r.settle()

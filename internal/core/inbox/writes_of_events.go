@@ -36,6 +36,17 @@ func (in *Inbox) WritesOfEvents(ctx context.Context, eventIDs []int64) ([]MadeWr
 	return made, nil
 }
 
+// WaitingAmong returns those of some events that a route is still waiting on, or taking through its steps.
+func (in *Inbox) WaitingAmong(ctx context.Context, eventIDs []int64) ([]int64, error) {
+	waiting, err := db.Column[int64](in.db.Read(ctx).QueryEach(`
+		SELECT event_id FROM deliveries WHERE event_id = $1 AND result = 'waiting'
+		UNION SELECT event_id FROM flows WHERE event_id = $1 AND ended_at = 0`, db.Values(eventIDs)))
+	if err != nil {
+		return nil, fmt.Errorf("find the events that are waiting: %w", err)
+	}
+	return waiting, nil
+}
+
 // WriteRange is the first and the last of the writes that one route has made about one resource, to one target, and that
 // are in one state.
 type WriteRange struct {

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/waybill/waybill/internal/jobs/health"
@@ -17,7 +18,8 @@ func describeConcern(c health.Concern) attentionItem {
 	if item.Headline == "" {
 		item = describeJobConcern(c)
 	}
-	item.Reason = c.Reason
+	// An error may end with advice for someone at a terminal, and the item has its own.
+	item.Reason, _, _ = strings.Cut(c.Reason, "; `waybill ")
 	if len(c.Targets) > 1 {
 		for _, name := range c.Targets[:min(len(c.Targets), maxNamed)] {
 			item.Examples = append(item.Examples, namedLink{name, "/targets/" + name})
@@ -39,7 +41,7 @@ func describeTargetConcern(c health.Concern) attentionItem {
 		return newItem(bad, where+" "+agree(len(c.Targets), "is", "are")+" not answering",
 			"Changes are kept, and go on by themselves once there is an answer. If this lasts, tell whoever runs that system.", seeQueue)
 	case health.RefusedWebhooks:
-		return newItem(bad, counted(c.Count, "webhook", "was", "were")+" turned away since "+c.Since.UTC().Format("15:04 UTC")+", as not signed by "+where,
+		return newItem(bad, counted(c.Count, "webhook", "was", "were")+" turned away since "+c.Since.UTC().Format("15:04 UTC")+", as Waybill could not tell that "+where+" sent "+agree(c.Count, "it", "them"),
 			"Webhooks are how Waybill hears of new orders and other changes, so those may be late or missing. Ask an operator to check that Waybill has the current signing secret.",
 			namedLink{"See what did arrive", link("/events", "target", onlyTarget(c))})
 	case health.DeadLetters:
@@ -57,7 +59,11 @@ func describeTargetConcern(c health.Concern) attentionItem {
 		return newItem(warning, counted(c.Count, "change", "is", "are")+" held up on the way from "+where+oldestFor(c),
 			"Waybill must look something up in a system that is paused, down or slow, and goes on once it can. See below which one is not up.", open)
 	case health.Paused:
-		return newItem(warning, "Sending to "+where+" is paused, and "+counted(c.Count, "change", "is", "are")+" waiting", "Changes are kept until an operator presses Resume.", open)
+		headline := "Sending to " + where + " is paused"
+		if c.Count > 0 {
+			headline += ", and " + counted(c.Count, "change", "is", "are") + " waiting"
+		}
+		return newItem(warning, headline, "Changes are kept until an operator presses Resume.", open)
 	case health.Removed:
 		return newItem(warning, counted(c.Count, "change", "is", "are")+" left for "+where+", which Waybill no longer sends to",
 			"An operator can cancel what is left, or set that system up again.", namedLink{"See the changes", link("/writes", "target", onlyTarget(c))})

@@ -22,9 +22,8 @@ var auditQuestions = map[string]struct{ question, passed string }{
 var auditVerdicts = map[string]string{api.Pass: "Yes", api.Warn: "Not certain", api.Fail: "No"}
 
 type auditView struct {
-	Since          time.Time
-	Passed, Failed int
-	Answers        []auditAnswer
+	Since   time.Time
+	Answers []auditAnswer
 }
 
 // auditAnswer is one check, in words for a manager.
@@ -50,12 +49,6 @@ func (d *Dashboard) audit(v *pageRequest) (*page, error) {
 	view := auditView{Since: since}
 	for _, a := range answers {
 		view.Answers = append(view.Answers, d.explainAnswer(a))
-		switch a.Status {
-		case api.Pass:
-			view.Passed++
-		case api.Fail:
-			view.Failed++
-		}
 	}
 	return &page{template: "audit", Title: "Audit", Section: "audit", Data: view}, err
 }

@@ -64,7 +64,7 @@ func summarize(entries []timelineEntry, destinations []*destination) (lines []st
 func (to *destination) addDelivery(delivery inbox.Delivery) {
 	detail := ""
 	if delivery.Detail != "" {
-		detail = " " + sentence(delivery.Detail)
+		detail = " " + sentence(plainDetail(delivery.Detail))
 	}
 	switch flow := delivery.Flow; {
 	case delivery.Result == inbox.Waiting, flow != nil && flow.State == inbox.FlowWaiting:
@@ -74,7 +74,7 @@ func (to *destination) addDelivery(delivery inbox.Delivery) {
 	case flow != nil && flow.State == inbox.FlowDone && delivery.WriteID == 0:
 		to.Idle = statusLine{Tone: good, Headline: "Nothing needed sending to " + to.Name, Detail: "Route " + delivery.Route + " has finished, and its steps had nothing to write."}
 	case delivery.Result == inbox.Skipped && to.Idle.Tone != good:
-		to.Idle = statusLine{Tone: neutral, Headline: "No write to " + to.Name + " is stored", Detail: "Route " + delivery.Route + " passed over it." + detail}
+		to.Idle = statusLine{Tone: neutral, Headline: "No write to " + to.Name + " is stored", Detail: "Route " + delivery.Route + " skipped it." + detail}
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"github.com/waybill/waybill/internal/lib/english"
 )
 
+const resolvedPrefix = "✅ Resolved: "
+
 // alertGroup is the alerts that are announced as one, oldest first: those of the shops that share a cause, or else a
 // single alert. Each shop keeps its own record, since shops fail and recover at different times.
 type alertGroup []*alert
@@ -66,7 +68,7 @@ func (g alertGroup) advance(problems map[alertKey]*problem, now time.Time) (mess
 	}
 	if resolved := finished.where((*alert).isRaised); len(resolved) > 0 && len(resolved) == len(g.where((*alert).isRaised)) {
 		title, _ := resolved.describe()
-		message = "✅ Resolved: " + title
+		message = resolvedPrefix + title
 	}
 	return message, finished
 }

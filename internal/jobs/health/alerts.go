@@ -130,7 +130,7 @@ func (m *Monitor) advanceAlerts(tx *db.Tx, stored map[alertKey]*alert, problems 
 	for _, group := range groupAlerts(alerts) {
 		message, finished := group.advance(present, now)
 		if message != "" {
-			if err := m.announce(tx, group[0], message, len(finished) == len(group)); err != nil {
+			if err := m.announce(tx, group[0], message); err != nil {
 				return fmt.Errorf("queue an alert: %w", err)
 			}
 		}
@@ -143,13 +143,13 @@ func (m *Monitor) advanceAlerts(tx *db.Tx, stored map[alertKey]*alert, problems 
 	return nil
 }
 
-func (m *Monitor) announce(tx *db.Tx, a *alert, message string, isResolved bool) error {
+func (m *Monitor) announce(tx *db.Tx, a *alert, message string) error {
 	draft, err := m.Outbox.Prepare(chatMessage(message, a.groupKey()))
 	if err != nil {
 		return err
 	}
 	tx.OnCommit(func() {
-		m.Log.Warn("alert", "kind", a.kind, "target", a.target, "title", a.title, "resolved", isResolved)
+		m.Log.Warn("alert", "kind", a.kind, "target", a.target, "title", a.title, "resolved", strings.HasPrefix(message, resolvedPrefix))
 	})
 	_, err = m.Outbox.Enqueue(tx, draft)
 	return err
