@@ -73,6 +73,8 @@ var busyPages = []struct{ name, address, shows string }{
 	{"dead-letters", "/dead-letters", "What to do"},
 	{"group", "/dead-letters/group?target=erp&operation=POST+/api/v1/orders&cause=cause+1&state=failed", "oldest first"},
 	{"retry-group", "/dead-letters/group/retry?target=erp&operation=POST+/api/v1/orders&cause=cause+1&state=failed", "only if that is safe"},
+	{"files", "/files", "Upload a file"},
+	{"books", "/books", "Books"},
 	{"runs", "/runs", "Sync stock"},
 	{"run", "/runs/20?result=refused", "Unchanged"},
 	{"audit", "/audit", "dead letters"},

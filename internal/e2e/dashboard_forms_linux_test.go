@@ -14,7 +14,7 @@ func TestBinaryAFormSentToTwoNodesActsOnce(t *testing.T) {
 	here := ada.open("/dead-letters").follow("Retry all")
 	there := here
 	there.visitor = &visitor{client: n.all[1].client, cookie: ada.cookie}
-	submitAtOnce(t, []screen{here, there, here, there}, "2 writes queued again")
+	submitAtOnce(t, []screen{here, there, here, there}, "2 writes queued again", "force", "on")
 	equal(t, "actions", len(n.all[1].write("1").Actions), 1)
 }
 

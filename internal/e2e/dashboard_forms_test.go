@@ -85,10 +85,10 @@ func TestAnOldResumeFormDoesNotEndANewPause(t *testing.T) {
 }
 
 // submitAtOnce sends a form from several screens together, and checks that one acted and that all show its result.
-func submitAtOnce(tb testing.TB, screens []screen, result string) {
+func submitAtOnce(tb testing.TB, screens []screen, result string, fields ...string) {
 	tb.Helper()
 	texts := make([]string, len(screens))
-	inParallel(len(screens), len(screens), func(i int) { texts[i] = screens[i].submit("force", "on").says(result).text() })
+	inParallel(len(screens), len(screens), func(i int) { texts[i] = screens[i].submit(fields...).says(result).text() })
 	equal(tb, "repeats", strings.Count(strings.Join(texts, "\n"), repeatNotice), len(screens)-1)
 }
 
@@ -96,7 +96,7 @@ func TestADoubleClickActsOnce(t *testing.T) {
 	run(t, setup{}, func(r *rig) {
 		doubtTwoOrders(r.client, r.sim)
 		form := r.signIn("Ada").open("/dead-letters").follow("Retry all")
-		submitAtOnce(r, []screen{form, form, form, form}, "2 writes queued again")
+		submitAtOnce(r, []screen{form, form, form, form}, "2 writes queued again", "force", "on")
 		time.Sleep(time.Hour)
 		equal(r, "sent", len(r.sent()), 4)
 	})

@@ -15,7 +15,7 @@ import (
 	"github.com/waybill/waybill/sim"
 )
 
-var sections = []string{"/", "/dead-letters", "/writes", "/events", "/runs", "/audit", "/search", "/targets/erp"}
+var sections = []string{"/", "/dead-letters", "/writes", "/events", "/files", "/books", "/runs", "/audit", "/search", "/targets/erp"}
 
 func TestTheDashboardOpensOnlyToTheOperator(t *testing.T) {
 	run(t, setup{}, func(r *rig) {
@@ -108,7 +108,7 @@ func TestEmptyPagesSayWhatToDoAndOddAddressesAreHarmless(t *testing.T) {
 		ada := r.signIn("Ada")
 		ada.open("/writes").says("No writes yet", "waybill send")
 		ada.open("/events").says("No events", "public_url")
-		ada.open("/runs").says("No runs", "waybill sync")
+		ada.open("/runs").says("No runs", "A sync starts from Files")
 		ada.open("/dead-letters").says("No dead letters")
 		ada.open("/audit").says("Not certain", "Are we safe", "reconciliation")
 		ada.search("1042").says("Nothing stored has that", "reconciliation")
@@ -242,7 +242,7 @@ func TestARunShowsItsProgressAndRowsAndASKULeadsToThem(t *testing.T) {
 		ada := r.signIn("Ada")
 		held := r.syncStock("SKU,Available\nMUG-S,9\nMUG-L,5\n<b>GONE</b>,1\n", `"max_change":"0"`)
 		ada.open("/runs").says("Sync stock", "held", "0 of 1 change", "1 problem").follow("1 Sync").
-			says("waiting for consent", "waybill runs resume 1", "To be updated 1", "MUG-S", "5 → 9", "to be updated").omits("Updated 1")
+			says("waiting for approval", "Approve", "To be updated 1", "MUG-S", "5 → 9", "to be updated").omits("Updated 1")
 
 		r.awaitRows(r.post("/api/v1/runs/"+held.ID+"/resume", ""))
 		ada.open("/runs/1").says("1 of 1 change", "Updated 1", "Unchanged 1", "Refused 1", "MUG-S", "updated", "MUG-L", "unchanged").
@@ -277,6 +277,10 @@ func TestTheLiveDemoHasAStuckOrderAndKeepsTrading(t *testing.T) {
 		if err != nil {
 			r.Fatal(err)
 		}
+		time.Sleep(10 * time.Second)
+		if err := live.AddStaff(r.Context()); err != nil {
+			r.Error(err)
+		}
 		trading, cancel := context.WithTimeout(r.Context(), 70*time.Second)
 		defer cancel()
 		err = live.Trade(trading)
@@ -287,6 +291,13 @@ func TestTheLiveDemoHasAStuckOrderAndKeepsTrading(t *testing.T) {
 		guest.search("#1042").says("Stuck", "invalid_total")
 		guest.search("PCL-00062").says("POST /shipments")
 		guest.open("/runs").says("Reconcile orders", "Sync stock", "1 problem")
+
+		support := guest.tryPassword("support", demo.Password).visitor
+		support.open("/books").follow(time.Now().Add(-5*time.Hour).Format("January")).says("do not match", "1 to look into").follow("Order #1042").says("Stuck")
+		merchandising := guest.tryPassword("merchandising", demo.Password).visitor
+		merchandising.open("/files").follow("Read the plan").follow("Approve").says("may be faulty")
+		merchandising.open("/files").follow("new-prices.csv").says("8 of 8 changes").follow("Undo")
+		guest.tryPassword("finance", demo.Password).visitor.search("#1042").follow("Deal with write").follow("Edit and retry")
 		if err := errors.Join(err, live.Close()); err != nil {
 			r.Error(err)
 		}

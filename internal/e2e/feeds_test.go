@@ -31,14 +31,14 @@ func TestAPriceListThatWasCutShortIsHeld(t *testing.T) {
 		drop.save("prices.csv", cutAfter(whole, "S20,1"))
 		held := r.runFeed("prices").isHeld("has 20 rows", "120.00 → 1.00")
 		equal(r, "the run of a held file that has not changed", r.runFeed("prices").ID, held.ID)
-		r.signIn("Ada").open("/runs/"+held.ID).says("It is waiting for consent", "Price of 20: 120.00 → 1.00")
+		r.signIn("Ada").open("/runs/"+held.ID).says("It is waiting for approval", "Price of 20: 120.00 → 1.00")
 		drop.save("prices.csv", cutAfter(whole, "S20,120.00\n"))
 		r.runFeed("prices").isHeld("has 20 rows") // though it changes nothing, or it would become the measure of the next
 		equal(r, "prices", r.distinctPrices(), "120.00")
 
 		drop.save("prices.csv", priceList(40, "60.00"))
 		good := r.runFeed("prices").counted(api.Counts{Updated: 1})
-		r.signIn("Ada").open("/runs/" + held.ID).says("Run " + good.ID + " has gone ahead since").omits("runs resume")
+		r.signIn("Ada").open("/runs/" + held.ID).says("Run " + good.ID + " has gone ahead since").omits("Approve")
 
 		drop.save("prices.csv", priceList(40, "600.00"))
 		r.resumeRows(r.runFeed("prices").isHeld("40 prices", "and 37 more")).counted(api.Counts{Updated: 1})

@@ -23,6 +23,12 @@ import (
 var changesBelowOperator = map[string]users.Role{
 	"POST /account":             users.Viewer,
 	"POST /api/v1/books/{name}": users.Viewer, // it only reads from the targets
+	"POST /books/{name}":        users.Viewer,
+
+	"POST /files/new":        users.Syncer,
+	"POST /files/{id}":       users.Syncer,
+	"POST /feeds/{name}/run": users.Syncer,
+	"POST /runs/{id}/{verb}": users.Syncer, // any run but a sync needs an operator
 
 	"POST /api/v1/files":            users.Viewer, // for a check of the books
 	"POST /api/v1/feeds/{name}/run": users.Syncer,
@@ -159,7 +165,7 @@ func TestNoPageOffersWhatItsReaderMayNotDo(t *testing.T) {
 					r.Errorf("%s offers a %s %s %s", o.page, role, o.method, o.address)
 				}
 			}
-			equal(r, "the pages offer something for a "+string(role), needed[role] || role == users.Syncer, true)
+			equal(r, "the pages offer something for a "+string(role), needed[role], true)
 		}
 	})
 }

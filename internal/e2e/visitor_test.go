@@ -127,7 +127,7 @@ func (s screen) submit(fields ...string) screen {
 	s.visitor.t.Helper()
 	form, values := elements(s.main, "form")[0], url.Values{}
 	var names []string
-	for _, field := range elements(form, "input", "textarea") {
+	for _, field := range elements(form, "input", "textarea", "select") {
 		if names = append(names, attribute(field, "name")); attribute(field, "type") == "hidden" {
 			values.Set(attribute(field, "name"), attribute(field, "value"))
 		}

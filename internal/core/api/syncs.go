@@ -8,6 +8,15 @@ import (
 // MaxFile is the size of the largest file that can be uploaded, in bytes.
 const MaxFile = 1 << 30
 
+// The media types of reports.
+const (
+	CSVType      = "text/csv; charset=utf-8"
+	WorkbookType = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+)
+
+// MaxFileName is the length of the longest name that an upload may have, in bytes.
+const MaxFileName = 200
+
 // File is an upload, or the result of a bulk query.
 type File struct {
 	ID   string `json:"id"`

@@ -60,7 +60,12 @@ func (a *app) runLiveDemo(ctx context.Context, seed uint64, address string) erro
 	}
 	err = a.compare(ctx, seed)
 	if err == nil {
-		fmt.Fprintf(os.Stderr, "\nThe dashboard is at http://%s and its token is: %s\nSearch it for order #1042, which is stuck, or for #1003 and its shipments. Ctrl-C ends the demo.\n", listener.Addr(), demo.Token)
+		err = live.AddStaff(ctx)
+	}
+	if err == nil {
+		fmt.Fprintf(os.Stderr, "\nThe dashboard is at http://%s and its token is: %s\nSearch it for order #1042, which is stuck, or for #1003 and its shipments.\n", listener.Addr(), demo.Token)
+		fmt.Fprintf(os.Stderr, "Files has a held feed and a sync to undo, and Books has a difference.\n"+
+			"The users support (a viewer), merchandising (a syncer) and finance (an operator) have the password: %s\nCtrl-C ends the demo.\n", demo.Password)
 		err = live.Trade(ctx)
 	}
 	return errors.Join(err, live.Close())

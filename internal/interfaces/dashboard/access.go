@@ -27,13 +27,17 @@ func (d *Dashboard) Roles() map[string]users.Role { return maps.Clone(d.roles) }
 
 // notAllowed is the page for a person who lacks a role.
 func notAllowed(needs users.Role) *page {
-	who := "an operator"
-	if needs == users.Syncer {
-		who = "a syncer or an operator"
-	}
-	p := problem(http.StatusForbidden, "Only "+who+" may do this, so nothing was done. Ask one to do it, or ask an operator to change your role.")
+	p := problem(http.StatusForbidden, "Only "+holdersOf(needs)+" may do this, so nothing was done. Ask one to do it, or ask an operator to change your role.")
 	p.Title = "Your role does not allow this"
 	return p
+}
+
+// holdersOf names the people who may do what a syncer, or else an operator, may.
+func holdersOf(role users.Role) string {
+	if role == users.Syncer {
+		return "a syncer or an operator"
+	}
+	return "an operator"
 }
 
 // may reports whether the person may do what a role may.

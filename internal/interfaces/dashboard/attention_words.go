@@ -10,7 +10,7 @@ import (
 )
 
 // feedsPage lists the feeds.
-const feedsPage = "/runs"
+const feedsPage = "/files"
 
 // describeConcern puts a concern into words for someone who does not run Waybill.
 func describeConcern(c health.Concern) attentionItem {

@@ -74,7 +74,7 @@ func (d *Dashboard) Serves(r *http.Request) bool {
 
 func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	setSecurityHeaders(w)
-	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
+	r.Body = http.MaxBytesReader(w, r.Body, bodyLimit(r))
 	d.routes.ServeHTTP(w, r)
 }
 
@@ -95,6 +95,8 @@ type pageRequest struct {
 	person string // empty until the person has signed in
 	role   users.Role
 	isUser bool // the person has a password, and did not use the operator's token
+
+	connection *http.ResponseController
 }
 
 // withContext returns the same person's request under another context.
@@ -124,7 +126,7 @@ type handler func(*pageRequest) (*page, error)
 // open registers a page that needs no sign-in.
 func (d *Dashboard) open(pattern string, handle handler) {
 	d.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		v := &pageRequest{Request: r}
+		v := &pageRequest{Request: r, connection: http.NewResponseController(w)}
 		d.render(w, v, d.answer(v, handle))
 	})
 }

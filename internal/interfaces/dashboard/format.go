@@ -26,9 +26,10 @@ var formats = template.FuncMap{
 	"ago": ago, "routeDetail": plainDetail, "body": showBody, "capital": capitalize, "count": english.Count, "deadline": outbox.Deadline,
 	"link": link, "number": english.Number, "resource": nameOf,
 	"sentence": sentence, "shorten": english.Shorten, "span": english.BriefSpan, "split": strings.Split, "tone": tone, "withToken": withToken, "words": words,
-	"odd":   func(i int) bool { return i%2 == 1 },
-	"since": func(t time.Time) string { return english.BriefSpan(time.Since(t)) },
-	"utc":   func(layout string, t time.Time) string { return t.UTC().Format(layout) },
+	"inFormWords": inFormWords,
+	"odd":         func(i int) bool { return i%2 == 1 },
+	"since":       func(t time.Time) string { return english.BriefSpan(time.Since(t)) },
+	"utc":         func(layout string, t time.Time) string { return t.UTC().Format(layout) },
 }
 
 // The tones, which the style sheet has colours for.
@@ -43,12 +44,12 @@ const (
 // tone colours a state, a verdict or any other status word.
 func tone(status any) string {
 	switch fmt.Sprint(status) {
-	case "done", "made", "up", "routed", "repaired", "created", "updated", "pass":
+	case "done", "made", "up", "routed", "repaired", "created", "updated", "current", "pass":
 		return good
-	case "failed", "stopped", "down", "refused", "barred", "open", "fail":
+	case "failed", "stopped", "down", "refused", "barred", "open", "fail", "missing", "doubled", "differs", "unexpected":
 		return bad
 	case "in_doubt", "unknown", "partial", "doubtful", "conflict", "unsent", "throttled", "absent", "key_spent",
-		"held", "paused", "removed", "reported", "found", "warn":
+		"held", "paused", "removed", "reported", "found", "warn", "silent":
 		return warning
 	case "queued", "sending", "busy", "pending", "waiting", "running", "writing":
 		return busy

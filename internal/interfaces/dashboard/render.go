@@ -16,11 +16,12 @@ import (
 // deadBadgeLimit is where the count beside "Dead letters" stops, since every page pays for it.
 const deadBadgeLimit = 1000
 
-// page is the answer to a request: a template and its data, or a redirect.
+// page is the answer to a request: a template and its data, a redirect or a download.
 type page struct {
 	template string
 	status   int // 200 unless set
 	redirect string
+	download *download
 	cookie   *http.Cookie
 
 	Title   string
@@ -28,6 +29,7 @@ type page struct {
 	Live    bool   // the script keeps it up to date
 	Query   string // in the search box
 	Repeat  bool   // it is the result of an earlier submission of the same form
+	Refusal string // why the form on it was not carried out
 	Data    any
 }
 
@@ -65,6 +67,10 @@ func (d *Dashboard) render(w http.ResponseWriter, v *pageRequest, p *page) {
 	}
 	if p.redirect != "" {
 		http.Redirect(w, v.Request, p.redirect, http.StatusSeeOther)
+		return
+	}
+	if p.download != nil {
+		d.send(w, p.download)
 		return
 	}
 	p.Repeat = p.Repeat || v.URL.Query().Has(repeatParameter)

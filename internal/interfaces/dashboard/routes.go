@@ -32,4 +32,20 @@ func (d *Dashboard) addPages() {
 
 	d.route(users.Viewer, "GET /runs", d.runs)
 	d.route(users.Viewer, "GET /runs/{id}", d.run)
+	d.route(users.Viewer, "GET /runs/{id}/report.csv", d.downloadReport)
+	d.route(users.Viewer, "GET /runs/{id}/refused.csv", d.downloadRefusedRows)
+	d.route(users.Viewer, "GET /runs/{id}/report.xlsx", d.downloadWorkbook)
+	d.route(users.Syncer, "GET /runs/{id}/{verb}", d.offerOnce(d.confirmRunAction))
+	d.route(users.Syncer, "POST /runs/{id}/{verb}", d.actOnce(d.actOnRun))
+
+	d.route(users.Viewer, "GET /files", d.listFiles)
+	d.route(users.Syncer, "GET /files/new", d.askForFile)
+	d.route(users.Syncer, "POST /files/new", d.uploadFile) // a repeat only stores a copy that nothing reads
+	d.route(users.Syncer, "GET /files/{id}", d.offerOnce(d.askForColumns))
+	d.route(users.Syncer, "POST /files/{id}", d.actOnce(d.planFile))
+	d.route(users.Syncer, "POST /feeds/{name}/run", d.actOnce(d.runFeed))
+
+	d.route(users.Viewer, "GET /books", d.listBooks)
+	d.route(users.Viewer, "GET /books/{name}", d.offerOnce(d.askForMonth))
+	d.route(users.Viewer, "POST /books/{name}", d.actOnce(d.checkBooks))
 }

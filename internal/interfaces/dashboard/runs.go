@@ -3,8 +3,10 @@ package dashboard
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/waybill/waybill/internal/core/api"
+	"github.com/waybill/waybill/internal/jobs/books"
 	"github.com/waybill/waybill/internal/jobs/bulk"
 	"github.com/waybill/waybill/internal/jobs/reconcile"
 	"github.com/waybill/waybill/internal/jobs/run"
@@ -28,6 +30,16 @@ func (j runSummary) NeedsAttention() int {
 	return j.Sync.Refused + j.Sync.Conflicts + j.Sync.Failed + j.Sync.InDoubt
 }
 
+// IsOutdated reports whether the run is held with a plan that can no longer be applied.
+func (j runSummary) IsOutdated() bool { return j.Sync != nil && j.Sync.OutdatedBy != "" }
+
+// HasRefusedRows reports whether there are rows of a file to download, mend and send again.
+func (j runSummary) HasRefusedRows() bool {
+	return j.Kind == run.SyncKind && j.Sync.Refused > 0 && j.Undoes == "" && j.FileName != "" && !j.is(run.Running)
+}
+
+func (j runSummary) is(states ...run.State) bool { return slices.Contains(states, run.State(j.State)) }
+
 // Label says what a run does, as its command would.
 func (j runSummary) Label() string { return capitalize(j.Kind) + " " + j.Name }
 
@@ -36,48 +48,104 @@ func (d *Dashboard) summarizeRun(ctx context.Context, r *run.Run) (runSummary, e
 	return runSummary{view, r.ID}, err
 }
 
+// listRuns makes a page of a list from runs that were fetched with a limit of runsPerPage+1.
+func (d *Dashboard) listRuns(v *pageRequest, runs []run.Run) (list[runSummary], error) {
+	summaries := make([]runSummary, len(runs))
+	for i := range runs {
+		var err error
+		summaries[i], err = d.summarizeRun(v.Context(), &runs[i])
+		if err != nil {
+			return list[runSummary]{}, err
+		}
+	}
+	return paginate(v, summaries, runsPerPage, func(j *runSummary) int64 { return j.Number }), nil
+}
+
 func (d *Dashboard) runs(v *pageRequest) (*page, error) {
 	runs, err := d.Runner.ListNewest(v.Context(), v.FormValue("kind"), v.number(cursor), runsPerPage+1)
-	summaries := make([]runSummary, len(runs))
-	for i := 0; i < len(runs) && err == nil; i++ {
-		summaries[i], err = d.summarizeRun(v.Context(), &runs[i])
+	if err != nil {
+		return nil, err
 	}
+	listed, err := d.listRuns(v, runs)
 	return &page{template: "runs", Title: "Runs", Section: "runs", Live: true, Data: struct {
 		Tabs []tab
 		List list[runSummary]
-	}{tabs(v, "kind", "All", reconcile.RunKind, run.SyncKind, bulk.RunKind, reconcile.BackfillKind), paginate(v, summaries, runsPerPage, func(j *runSummary) int64 { return j.Number })}}, err
+	}{tabs(v, "kind", "All", reconcile.RunKind, run.SyncKind, books.RunKind, bulk.RunKind, reconcile.BackfillKind), listed}}, err
+}
+
+// findRun returns the run that the path names.
+func (d *Dashboard) findRun(v *pageRequest) (*run.Run, runSummary, error) {
+	r, err := d.Runner.Get(v.Context(), v.id())
+	if err != nil {
+		return nil, runSummary{}, err
+	}
+	job, err := d.summarizeRun(v.Context(), r)
+	return r, job, err
 }
 
 type runView struct {
 	Job      runSummary
+	Actions  []runAction
 	Tabs     []tab
 	Rows     list[run.Row]
 	Findings list[reconcile.Finding]
+	Titles   titles
+	// IsRoutineHold means that the run is held whatever its plan, so that its reason tells nothing.
+	IsRoutineHold bool
+	// PlanAgain is the address of the form that makes a new plan from a sync's file.
+	PlanAgain string
 }
 
 func (d *Dashboard) run(v *pageRequest) (*page, error) {
-	ctx, view := v.Context(), runView{}
-	r, err := d.Runner.Get(ctx, v.id())
+	r, job, err := d.findRun(v)
 	if err != nil {
 		return nil, err
 	}
-	view.Job, err = d.summarizeRun(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	p := &page{template: "run", Title: fmt.Sprint("Run ", r.ID), Section: "runs", Live: true, Data: &view}
-	if r.Kind == reconcile.RunKind {
-		findings, err := d.Reconciler.Findings(ctx, r.ID, v.number(cursor), pageSize+1)
-		view.Findings = paginate(v, findings, pageSize, func(f *reconcile.Finding) int64 { return f.ID })
-		return p, err
-	}
-	if view.Job.Sync == nil {
+	view := &runView{Job: job, Actions: actionsOn(job, v.role)}
+	p := &page{template: "run", Title: fmt.Sprint("Run ", r.ID), Section: "runs", Live: true, Data: view}
+	switch {
+	case r.Kind == books.RunKind:
+		return d.booksResult(v, r, job)
+	case r.Kind == reconcile.RunKind:
+		return p, d.listFindings(v, view)
+	case r.Kind == run.SyncKind:
+		p.Section = "files"
+		if err := view.addFile(r); err != nil {
+			return nil, err
+		}
+	case job.Sync == nil:
 		return p, nil
 	}
-	rows, err := d.Runner.Rows(ctx, r.ID, run.RowFilter{Result: run.Result(v.FormValue("result"))}, int(v.number(cursor)), pageSize+1)
+	rows, err := d.Runner.Rows(v.Context(), r.ID, run.RowFilter{Result: run.Result(v.FormValue("result"))}, int(v.number(cursor)), pageSize+1)
 	view.Rows = paginate(v, rows, pageSize, func(row *run.Row) int64 { return int64(row.Number) })
-	view.Tabs = resultTabs(v, view.Job.Sync)
+	view.Tabs = resultTabs(v, job.Sync)
 	return p, err
+}
+
+func (d *Dashboard) listFindings(v *pageRequest, view *runView) error {
+	findings, err := d.Reconciler.Findings(v.Context(), view.Job.Number, v.number(cursor), pageSize+1)
+	if err != nil {
+		return err
+	}
+	view.Findings = paginate(v, findings, pageSize, func(f *reconcile.Finding) int64 { return f.ID })
+	view.Titles, err = titlesOf(v.Context(), d, view.Findings.Rows, func(f *reconcile.Finding) resourceRef {
+		return resourceRef{view.Job.Target, f.Resource}
+	})
+	return err
+}
+
+// addFile adds what follows from the way that a sync was asked for.
+func (view *runView) addFile(sync *run.Run) error {
+	var options api.SyncOptions
+	if err := sync.Decode(&options, &run.Position{}); err != nil {
+		return err
+	}
+	view.IsRoutineHold = sync.State == run.Held && (sync.Undoes != 0 || options.MaxChange == holdAnyChange)
+	// A feed's file needs the feed's options, which the form would not have.
+	if options.FileID != "" && options.Feed == nil && sync.State != run.Running {
+		view.PlanAgain = link("/files/"+options.FileID, "sync", sync.Name, "target", sync.Target)
+	}
+	return nil
 }
 
 // resultTabs offers the results that some row has, each with its count.

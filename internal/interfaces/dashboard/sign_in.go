@@ -49,9 +49,8 @@ func signInBefore(v *pageRequest) signInForm {
 		return signInForm{Next: v.URL.RequestURI()}
 	}
 	form := signInForm{Interrupted: true}
-	isUpload := strings.HasPrefix(v.Header.Get("Content-Type"), "multipart/")
 	isFilledIn := v.formAddress() != "" || len(v.PostForm) > 0
-	if isFilledIn && !isUpload && v.URL.Path != accountPath { // a password is never written into a page
+	if isFilledIn && !isUpload(v.Request) && v.URL.Path != accountPath { // a password is never written into a page
 		form.Unsent = &unsentForm{Address: v.URL.RequestURI(), Fields: v.PostForm}
 	}
 	return form

@@ -1,13 +1,13 @@
 package demo
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"net"
+	"os"
 	"time"
 
 	"github.com/waybill/waybill/internal/core/api"
@@ -26,6 +26,9 @@ const (
 	exchangeEvery = 42
 	rushPeriod    = 7 * time.Minute
 )
+
+// checkouts holds the simulator's kinds of order that are paid at once and shipped whole.
+var checkouts = []string{"plain", "tax_included", "order_discount", "indivisible_cents", "free_shipping", "gift_card_spent"}
 
 const liveConfig = `
 [callers.warehouse]
@@ -66,17 +69,22 @@ type Live struct {
 	*gateway
 	random             *rand.Rand
 	orders, deliveries int
+	feedFolder         string
 }
 
 // StartLive starts the simulators and a Waybill, and serves the dashboard and the API on a listener.
 func StartLive(ctx context.Context, seed uint64, listener net.Listener) (*Live, error) {
-	w := newSimulation(seed, sim.Standard)
-	g, err := startWaybill(ctx, w, resendAfter, liveConfig+roundTripConfig)
+	folder, err := os.MkdirTemp("", "waybill-demo-feed")
 	if err != nil {
-		w.close()
 		return nil, err
 	}
-	l := &Live{gateway: g, random: rand.New(rand.NewPCG(seed, 0))}
+	w := newSimulation(seed, sim.Standard)
+	g, err := startWaybill(ctx, w, resendAfter, liveConfig+roundTripConfig+fmt.Sprintf(staffConfig, folder))
+	if err != nil {
+		w.close()
+		return nil, errors.Join(err, os.RemoveAll(folder))
+	}
+	l := &Live{gateway: g, random: rand.New(rand.NewPCG(seed, 0)), feedFolder: folder}
 	if err := l.open(ctx); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
@@ -87,7 +95,7 @@ func StartLive(ctx context.Context, seed uint64, listener net.Listener) (*Live, 
 func (l *Live) open(ctx context.Context) error {
 	for n := 1; n <= catalogSize; n++ {
 		if _, err := l.sim.Merchant(fmt.Sprintf(`mutation { productSet(input: {title: "Mug %d", productOptions: [{name: "Title", values: [{name: "Default Title"}]}],
-			variants: [{sku: "MUG-%[1]d", inventoryItem: {tracked: true}, optionValues: [{optionName: "Title", name: "Default Title"}]}]}) { product { id } } }`, n), nil); err != nil {
+			variants: [{sku: "MUG-%[1]d", price: "19.90", inventoryItem: {tracked: true}, optionValues: [{optionName: "Title", name: "Default Title"}]}]}) { product { id } } }`, n), nil); err != nil {
 			return fmt.Errorf("set up the shop: %w", err)
 		}
 	}
@@ -114,9 +122,9 @@ func (l *Live) countStock(ctx context.Context) error {
 	for n := 1; n <= catalogSize+1; n++ {
 		text = fmt.Appendf(text, "MUG-%d,%d\n", n, 10*l.random.IntN(8))
 	}
-	file, err := l.engine.Runner.SaveFile(ctx, "count.csv", bytes.NewReader(text))
+	options, err := l.saveFile(ctx, "count.csv", text)
 	if err == nil {
-		_, err = l.engine.Syncs.Stock.Sync(ctx, "demo", api.StockSync{SyncOptions: api.SyncOptions{Target: "shop", FileID: fmt.Sprint(file.ID)}})
+		_, err = l.engine.Syncs.Stock.Sync(ctx, "demo", api.StockSync{SyncOptions: options})
 	}
 	return err
 }
@@ -141,15 +149,21 @@ func (l *Live) Trade(ctx context.Context) error {
 // The carrier takes no keys, so a lost reply leaves that write in doubt.
 func (l *Live) sell(ctx context.Context) error {
 	l.orders++
-	tag, item := "", 1+l.random.IntN(catalogSize)
-	if l.orders%exchangeEvery == 0 {
-		tag = `"exchange"`
-	}
-	_, err := l.sim.Merchant(fmt.Sprintf(`mutation { orderCreate(order: {financialStatus: PAID, tags: [%s], lineItems: [
-		{title: "Mug %d", sku: "MUG-%[2]d", quantity: %d, priceSet: {shopMoney: {amount: "19.90", currencyCode: USD}}}]}) { order { id } } }`,
-		tag, item, 1+l.random.IntN(3)), nil)
+	err := l.placeOrder()
 	parcel := fmt.Sprintf("PCL-%05d", l.orders)
 	l.enqueue(ctx, job{parcel, "carrier", "/shipments", fmt.Sprintf(`{"tracking_number":%q,"grams":%d}`, parcel, 300+l.random.IntN(900))})
+	return err
+}
+
+func (l *Live) placeOrder() error {
+	email := fmt.Sprintf("customer%d@example.com", l.orders)
+	if l.orders%exchangeEvery != 0 {
+		_, err := l.sim.PlaceOrder(sim.Order{Situation: checkouts[l.random.IntN(len(checkouts))], Email: email})
+		return err
+	}
+	_, err := l.sim.Merchant(fmt.Sprintf(`mutation { orderCreate(order: {financialStatus: PAID, email: %q, tags: ["exchange"], lineItems: [
+		{title: "Mug %d", sku: "MUG-%[2]d", quantity: 2, priceSet: {shopMoney: {amount: "19.90", currencyCode: USD}}}]}) { order { id } } }`,
+		email, 1+l.random.IntN(catalogSize)), nil)
 	return err
 }
 
@@ -163,8 +177,8 @@ func (l *Live) enqueue(ctx context.Context, j job) {
 	_, _ = l.post(ctx, "http://"+gatewayAddress+api.GatewayPrefix+j.target+j.path, "warehouse", j.key, j.body, "respond-async")
 }
 
-// Close stops everything, and removes the database.
+// Close stops everything, and removes the database and the feed's folder.
 func (l *Live) Close() error {
 	defer l.simulation.close()
-	return l.close()
+	return errors.Join(l.close(), os.RemoveAll(l.feedFolder))
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/waybill/waybill/internal/jobs/run"
 )
 
-const workbookType = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-
 func (s *server) registerBooks(routes huma.API) {
 	route(s, routes, anyViewer, huma.Operation{
 		OperationID: "list-books", Method: http.MethodGet, Path: "/books", Summary: "List the books that can be checked.",
@@ -81,9 +79,9 @@ func (s *server) booksReport(ctx context.Context, w http.ResponseWriter, r *run.
 	if err := books.CheckReport(r, asWorkbook); err != nil {
 		return err
 	}
-	contentType, extension, write := "text/csv; charset=utf-8", "csv", s.Books.WriteCSV
+	contentType, extension, write := api.CSVType, "csv", s.Books.WriteCSV
 	if asWorkbook {
-		contentType, extension, write = workbookType, "xlsx", s.Books.WriteWorkbook
+		contentType, extension, write = api.WorkbookType, "xlsx", s.Books.WriteWorkbook
 	}
 	asAttachment(w, contentType, fmt.Sprintf("books-%s-%d.%s", r.Name, r.ID, extension))
 	if err := write(ctx, r, w); err != nil {

@@ -15,10 +15,7 @@ import (
 	"github.com/waybill/waybill/internal/core/api"
 )
 
-const (
-	uploadTimeout = time.Hour
-	maxFileName   = 200
-)
+const uploadTimeout = time.Hour
 
 var idInPath = &huma.Param{Name: "id", In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeInteger}}
 
@@ -43,8 +40,8 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request) error {
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(uploadTimeout)) // a host program's server may not allow it
 	name := strings.ToValidUTF8(strings.ReplaceAll(r.URL.Query().Get("name"), "\x00", ""), "?")
-	if len(name) > maxFileName {
-		return newProblem(http.StatusBadRequest, "the file's name is over the limit of %d bytes", maxFileName)
+	if len(name) > api.MaxFileName {
+		return newProblem(http.StatusBadRequest, "the file's name is over the limit of %d bytes", api.MaxFileName)
 	}
 	file, err := s.Runner.SaveFile(r.Context(), cmp.Or(name, "the file"), http.MaxBytesReader(w, r.Body, api.MaxFile))
 	if _, isTooLarge := errors.AsType[*http.MaxBytesError](err); isTooLarge {

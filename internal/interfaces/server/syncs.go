@@ -13,7 +13,6 @@ import (
 	"github.com/waybill/waybill/internal/jobs/books"
 	"github.com/waybill/waybill/internal/jobs/reconcile"
 	"github.com/waybill/waybill/internal/jobs/run"
-	"github.com/waybill/waybill/internal/lib/sheet"
 )
 
 func (s *server) registerSyncs(routes huma.API) {
@@ -97,37 +96,22 @@ func (s *server) report(w http.ResponseWriter, r *http.Request) error {
 	if reported.Kind == books.RunKind {
 		return s.booksReport(r.Context(), w, reported, false)
 	}
-	asAttachment(w, "text/csv; charset=utf-8", fmt.Sprintf("run-%d.csv", id))
+	asAttachment(w, api.CSVType, fmt.Sprintf("run-%d.csv", id))
 	if err := s.Runner.WriteReport(r.Context(), id, w); err != nil {
 		panic(http.ErrAbortHandler) // or half a report would pass for a whole one
 	}
 	return nil
 }
 
-// syncService is what the catalog sync and the stock sync can each do with a run of their own.
-type syncService interface {
-	Table(*run.Run) (*sheet.Table, error)
-	Undo(ctx context.Context, origin string, sync *run.Run, request api.Undo) (int64, error)
-}
-
-// findSync returns a run with the service that made it, or an error if the run is not a sync.
-func (s *server) findSync(ctx context.Context, id int64) (*run.Run, syncService, error) {
-	r, err := s.Runner.Get(ctx, id)
-	if err != nil {
-		return nil, nil, err
-	}
-	service := map[string]syncService{"products": s.Syncs.Catalog, "stock": s.Syncs.Stock}[r.Name]
-	if r.Kind != run.SyncKind || service == nil {
-		return nil, nil, newProblem(http.StatusConflict, "run %d is %s %s, and this is only for a sync of products or stock", id, r.Kind, r.Name)
-	}
-	return r, service, nil
-}
-
 func (s *server) undoRun(ctx context.Context, in *struct {
 	ID   int64 `path:"id"`
 	Body *api.Undo
 }) (api.Run, error) {
-	sync, service, err := s.findSync(ctx, in.ID)
+	sync, err := s.Runner.Get(ctx, in.ID)
+	if err != nil {
+		return api.Run{}, err
+	}
+	service, err := s.Syncs.Of(sync)
 	if err != nil {
 		return api.Run{}, err
 	}
@@ -143,19 +127,15 @@ func (s *server) refusedRows(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	sync, service, err := s.findSync(r.Context(), id)
+	sync, err := s.Runner.Get(r.Context(), id)
 	if err != nil {
 		return err
 	}
-	table, err := service.Table(sync)
+	refused, err := s.Syncs.RefusedRows(r.Context(), sync)
 	if err != nil {
 		return err
 	}
-	refused, err := s.Runner.RefusedRows(r.Context(), sync, table)
-	if err != nil {
-		return err
-	}
-	asAttachment(w, "text/csv; charset=utf-8", fmt.Sprintf("run-%d-refused.csv", id))
+	asAttachment(w, api.CSVType, fmt.Sprintf("run-%d-refused.csv", id))
 	if err := refused.Write(r.Context(), w); err != nil {
 		panic(http.ErrAbortHandler) // or half of the rows would pass for all
 	}

@@ -54,6 +54,12 @@ func vocabulary(request api.ProductSync) (v sheet.Vocabulary, keyColumn string) 
 	return v, keyColumn
 }
 
+// Vocabulary returns the columns that a product file may have.
+func (*Service) Vocabulary() sheet.Vocabulary {
+	v, _ := vocabulary(api.ProductSync{})
+	return v
+}
+
 // tableReader makes a partial product from each row of a table.
 type tableReader struct {
 	sheet.Table

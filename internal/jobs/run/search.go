@@ -1,8 +1,10 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -18,6 +20,16 @@ func (r *Runner) ListNewest(ctx context.Context, kind string, before int64, limi
 	runs, err := db.All(where.Newest(r.db.Read(ctx), selectRuns, before, limit), (*Run).columns)
 	if err != nil {
 		return nil, fmt.Errorf("list the newest runs: %w", err)
+	}
+	return runs, nil
+}
+
+// ListSyncsByHand is ListNewest for the syncs that no feed started.
+func (r *Runner) ListSyncsByHand(ctx context.Context, before int64, limit int) ([]Run, error) {
+	runs, err := db.All(r.db.Read(ctx).Query(selectRuns+`WHERE kind = $1 AND id < $2 AND origin NOT LIKE '`+feedOriginPrefix+`%' ORDER BY id DESC LIMIT $3`,
+		SyncKind, cmp.Or(before, math.MaxInt64), limit), (*Run).columns)
+	if err != nil {
+		return nil, fmt.Errorf("list the newest syncs: %w", err)
 	}
 	return runs, nil
 }

@@ -42,6 +42,9 @@ const (
 
 func optionColumn(i int, part string) string { return fmt.Sprintf("Option%d %s", i+1, part) }
 
+// Vocabulary returns the columns that a stock file may have.
+func (*Service) Vocabulary() sheet.Vocabulary { return vocabulary(nil) }
+
 func vocabulary(mapped map[string]string) sheet.Vocabulary {
 	columns := []sheet.Column{
 		{Name: skuColumn, Also: []string{"Variant SKU"}},

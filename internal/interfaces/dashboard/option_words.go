@@ -1,0 +1,74 @@
+package dashboard
+
+import (
+	"errors"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/waybill/waybill/internal/core/usererr"
+)
+
+// The jobs word their advice for the command line. This file words it for someone who has a form in its place.
+
+var (
+	exampleOfOption = regexp.MustCompile(`, as in --(map '[^']*'|encoding [\w-]+)`)
+	leftOutByOption = regexp.MustCompile(` with --map '[^']*='`)
+
+	// optionWords has each option's name in columns.html or run-action.html. A phrase comes before any that it starts with.
+	optionWords = strings.NewReplacer(
+		"with --map", "under “Columns”",
+		"give --quantity on_hand", "under “What the quantities count”, choose On hand",
+		"--quantity available", "Available",
+		"--quantity", "“What the quantities count”",
+		"with --decimal point or --decimal comma", "under “Decimal mark”",
+		"with --encoding", "under “Encoding”",
+		"with --sheet", "under “Sheet”",
+		"with --location", "under “Location”",
+		"with --as-of", "under “Counted at”",
+		"in --as-of", "under “Counted at”",
+		"--on-conflict delta", "a new undo with “Take back only the difference”",
+		"--activate", "the choice “Stock items at new locations”",
+		"--shared-skus", "the choice “Set every variant that shares a SKU”",
+		"--prune", "the choice “Delete what the file leaves out”",
+		"--rewrite", "the choice “Send ignored values again”",
+		"--id-column", "the choice “Column of your own product ids”",
+		"--report", "the report",
+		" again with --dry-run", " again",
+	)
+)
+
+// inFormWords names the forms' choices in place of a sync's options.
+func inFormWords(message string) string {
+	message = exampleOfOption.ReplaceAllString(message, "")
+	return optionWords.Replace(leftOutByOption.ReplaceAllString(message, " under “Columns”"))
+}
+
+// withoutOptions drops the clauses of a message that advise an option, for a form that has no such choice.
+func withoutOptions(message string) string {
+	clauses := strings.Split(message, "; ")
+	advice := slices.DeleteFunc(clauses[1:], func(clause string) bool { return strings.Contains(clause, "--") })
+	cause, _, _ := strings.Cut(clauses[0], ", or leave the dates out with --")
+	return strings.Join(append([]string{cause}, advice...), "; ")
+}
+
+// rewordRefusal applies inFormWords to a refusal, and returns any other error as it is.
+func rewordRefusal(err error) error {
+	if refusal, isRefusal := errors.AsType[*usererr.Error](err); isRefusal {
+		reworded := *refusal
+		reworded.Message = inFormWords(refusal.Message)
+		return &reworded
+	}
+	return err
+}
+
+// refuse shows a form again with the reason for a refusal, so that it can be corrected. It returns any other error.
+func (p *page) refuse(err error, reword func(string) string) (*page, error) {
+	refusal, isRefusal := errors.AsType[*usererr.Error](err)
+	if !isRefusal {
+		return nil, err
+	}
+	p.status, p.Refusal = http.StatusConflict, reword(refusal.Message)
+	return p, nil
+}
