@@ -15,9 +15,6 @@ import (
 	"github.com/waybill/waybill/internal/providers/shopify"
 )
 
-// visibleOrders is how far back an app sees orders without read_all_orders.
-const visibleOrders = 60 * 24 * time.Hour
-
 const (
 	bothAmounts = `{ shopMoney { amount } presentmentMoney { amount } }`
 	// orderFields has no connection, so a bulk query gives each order as one line.
@@ -52,7 +49,7 @@ func readShopFacts(ctx context.Context, shop shopify.Client) (facts shopFacts, e
 // checkVisible returns an error if the shop hides some of a period's orders from the app. The shop gives no sign
 // that it has, so the check would pass on what is left.
 func (f shopFacts) checkVisible(p period, now time.Time) error {
-	oldest := now.Add(-visibleOrders)
+	oldest := now.Add(-shopify.OrderWindow)
 	if f.SeesAllOrders || p.start().After(oldest) {
 		return nil
 	}

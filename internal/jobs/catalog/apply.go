@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/waybill/waybill/internal/core/db"
@@ -127,7 +128,7 @@ func (j *job) await(ctx context.Context) (run.Progress, error) {
 func (j *job) finish(ctx context.Context) (run.Progress, error) {
 	rows, err := j.nextRows(ctx, run.ChunkSize, stageFinish)
 	if err == nil && len(rows) == 0 {
-		return run.Progress{Finished: true}, j.shopObjects.Clear(ctx)
+		return run.Progress{Finished: true}, errors.Join(j.shopObjects.Clear(ctx), j.soldVariants.Clear(ctx))
 	}
 	for i := 0; i < len(rows) && err == nil; i++ {
 		err = rows[i].AwaitWrites(ctx, j.Outbox)

@@ -125,7 +125,8 @@ type checkpoint struct {
 	Waited    bool      `json:"waited,omitempty"`
 	SteppedAt time.Time `json:"stepped_at,omitzero"`
 	// ReadAgain means that the planned products have been read again since the last such wait.
-	ReadAgain bool `json:"read_again,omitempty"`
+	ReadAgain bool         `json:"read_again,omitempty"`
+	Sales     salesReading `json:"sales,omitzero"` // only in an undo
 }
 
 // job holds a run's decoded input and checkpoint for the length of one step.
@@ -136,9 +137,10 @@ type job struct {
 	run  *run.Run
 	shop shopify.Client
 
-	fileRows    run.Spill[product]    // a partial product for each row, by groupName
-	shopObjects run.Spill[shopObject] // by the id of their owner, and by each name that a file may use
-	matches     run.Spill[match]      // by the product that they match
+	fileRows     run.Spill[product]    // a partial product for each row, by groupName
+	shopObjects  run.Spill[shopObject] // by the id of their owner, and by each name that a file may use
+	matches      run.Spill[match]      // by the product that they match
+	soldVariants run.Spill[bool]       // an item for each line of an order, by the id of its variant
 
 	entryLists map[string]*entryList // those that this step has read, by definitionKey
 }
@@ -148,6 +150,7 @@ func (s *Service) step(ctx context.Context, r *run.Run) (progress run.Progress, 
 	j := &job{
 		Service: s.bulk, checkpoint: &checkpoint{}, run: r,
 		fileRows: run.NewSpill[product](runner, r, "file"), shopObjects: run.NewSpill[shopObject](runner, r, "shop"), matches: run.NewSpill[match](runner, r, "matches"),
+		soldVariants: run.NewSpill[bool](runner, r, "sold"),
 	}
 	if err := r.Decode(&j.input, j.checkpoint); err != nil {
 		return progress, err

@@ -133,7 +133,7 @@ func (d *differ) dropImage(have image) {
 
 // leaveUntilProcessed reports a change that Shopify would refuse now, along with the changes to the product's other images.
 func (d *differ) leaveUntilProcessed(have image) {
-	d.conflicts = append(d.conflicts, fmt.Sprintf("Shopify is still processing the image %s, and allows no change to it; run the file again later", d.sourceOf(have)))
+	d.conflicts = append(d.conflicts, fmt.Sprintf("Shopify is still processing the image %s, and allows no change to it; run it again later", d.sourceOf(have)))
 }
 
 func (d *differ) addImage(want image) {

@@ -42,6 +42,7 @@ var (
 	sku        = field{Column: column("SKU", "Variant SKU"), kind: code, input: "inventoryItem.sku", read: "sku"}
 	price      = field{Column: numeric("Price", "Variant Price"), kind: money, input: "price"}
 	barcode    = field{Column: column("Barcode", "Variant Barcode", "Barcodes", "Variant Barcodes"), kind: code, input: "barcode"}
+	tracked    = field{Column: column("Inventory tracker", "Variant Inventory Tracker"), kind: tracker, input: "inventoryItem.tracked"}
 	weight     = field{Column: numeric("Grams", "Variant Grams", "Weight value (grams)"), kind: grams, input: "inventoryItem.measurement.weight.value", together: "weight"}
 	weightUnit = field{
 		Column: column("Weight unit", "Variant Weight Unit", "Weight unit for display"), input: "inventoryItem.measurement.weight.unit", together: "weight",
@@ -65,7 +66,7 @@ var variantFields = []field{
 	{Column: numeric("Cost per item", "Variant Cost"), kind: money, input: "inventoryItem.cost", read: "inventoryItem.unitCost.amount"},
 	{Column: column("Charge tax", "Variant Taxable"), kind: flag, input: "taxable"},
 	{Column: column("Tax code", "Variant Tax Code"), kind: optionalText, input: "taxCode"},
-	{Column: column("Inventory tracker", "Variant Inventory Tracker"), kind: tracker, input: "inventoryItem.tracked"},
+	tracked,
 	{
 		Column: column("Inventory policy", "Variant Inventory Policy", "Continue selling when out of stock"), input: "inventoryPolicy",
 		kind: oneOf([]string{"DENY", "false", "no"}, []string{"CONTINUE", "true", "yes"}),

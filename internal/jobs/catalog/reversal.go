@@ -17,8 +17,9 @@ const draft = "DRAFT"
 // a sync. The rest, such as removals, go straight into the edit.
 type reversal struct {
 	differ
-	reversed []valueChange // the values that the reversal itself changes
-	left     []string      // what it does not put back, and why
+	sales    map[string]string // as possibleSales returns them
+	reversed []valueChange     // the values that the reversal itself changes
+	left     []string          // what it does not put back, and why
 }
 
 // weigh decides, for each value that the run changed, whether to put it back.
@@ -33,10 +34,29 @@ func (r *reversal) weigh(changed []valueChange) {
 		case c.Old == c.New, ok && c.same(c.Old, inShop):
 		case !ok || !c.same(c.New, inShop):
 			r.leave("since the run, %s, so it is left alone", c.describeChange(c.New, inShop, ok))
+		case c.Kind == addedVariant && r.sales[c.Name] != "":
+			r.leave("%s", r.sales[c.Name])
+		case c.Kind == addedImage && r.have.whyImageStays(c, r.variantsLosingPictures()) != "":
+			r.leave("%s", r.have.whyImageStays(c, r.variantsLosingPictures()))
 		default:
 			r.putBack(c, inShop)
 		}
 	}
+}
+
+// variantsLosingPictures returns the ids of the variants that the reversal deletes, or gives their old picture. Those
+// are known by the time that an added image is weighed, since a row lists its added images after them.
+func (r *reversal) variantsLosingPictures() []string {
+	return append(mapSlice(r.edit.OldPictures, func(v variant) string { return v.ID }), r.edit.Delete...)
+}
+
+// whyImageStays names a variant that shows an added image, other than those with the given ids. It returns "" if there is none.
+func (p *product) whyImageStays(added valueChange, except []string) string {
+	v := findItem(p.Variants, func(v variant) bool { return v.Image == added.Name && !slices.Contains(except, v.ID) })
+	if v == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s is the picture of variant %s, so it is left alone", added.Label, v.title())
 }
 
 // finish plans the changes that give the product its wanted values.

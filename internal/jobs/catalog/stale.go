@@ -84,6 +84,10 @@ func (j *job) endIfEdited(ctx context.Context, row *run.Row, e *edit) error {
 	if e.Reshape && len(have.Variants) > e.variantsSeen() {
 		edits, isDone = append(edits, "a variant has been added"), false
 	}
+	// It may be the image that the plan adds, which the product would then have twice.
+	if len(e.AddImages) > 0 && slices.ContainsFunc(have.Images, func(i image) bool { return !slices.Contains(e.HadImages, i.ID) }) {
+		edits, isDone = append(edits, "an image has been added"), false
+	}
 	switch {
 	case len(edits) == 0:
 	case isDone:

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -46,6 +47,7 @@ func (j *job) beginUndo(ctx context.Context) (run.Progress, error) {
 	}
 	j.Scope, j.Lookups = done.Scope, done.Lookups
 	j.Scope.Products, j.Scope.BySKU, j.Scope.Lists.Metafields = done.Planned, false, done.readsMetafields()
+	j.Scope.VariantImages = j.Scope.VariantImages || j.Scope.Lists.Images // a variant may have been given an added image since
 	j.Lookups.Missing = nil
 	for _, title := range done.Lookups.Missing {
 		if done.collectionNamed(title).ID != "" {
@@ -75,7 +77,7 @@ func (j *job) planUndo(ctx context.Context) (run.Progress, error) {
 		j.Enter(stagePrepare)
 		progress := j.ReviewUndo(j.DryRun, j.Yes)
 		progress.Finished = progress.Finished || j.Planned == 0
-		return progress, j.shopObjects.Clear(ctx)
+		return progress, errors.Join(j.shopObjects.Clear(ctx), j.soldVariants.Clear(ctx))
 	}
 	rows := make([]run.Row, len(done))
 	for i := range done {
@@ -92,12 +94,16 @@ func (j *job) planReversal(ctx context.Context, row, done *run.Row) error {
 	if err != nil {
 		return err
 	}
+	mayHaveWritten, err := j.Runner.MayHaveWritten(ctx, done)
+	if err != nil {
+		return err
+	}
 	have, err := j.shopProduct(ctx, row.Subject)
 	switch {
 	case err != nil:
 		return err
-	case row.Subject == "" && (done.Result == run.Unapplied || done.Result == run.Skipped):
-		row.End(run.Unchanged, "the run did not create it")
+	case !mayHaveWritten: // if the shop has the run's values, someone else gave it those
+		row.End(run.Unchanged, "none of the run's writes to it was applied")
 		return nil
 	case row.Subject == "":
 		row.End(run.Conflict, "the run may have created it, and never learned its id; look for it in the shop")
@@ -114,6 +120,10 @@ func (j *job) planReversal(ctx context.Context, row, done *run.Row) error {
 	if err != nil {
 		return err
 	}
+	r.sales, err = j.possibleSales(ctx, changed, have)
+	if err != nil {
+		return err
+	}
 	r.weigh(changed)
 	if r.want.Options != nil { // a variant is to get its old name, which for a linked option must be sent as an entry
 		if err := j.resolveEntries(ctx, r.want, have); err != nil {
@@ -125,13 +135,34 @@ func (j *job) planReversal(ctx context.Context, row, done *run.Row) error {
 	return j.addRow(row, rowPlan{Want: r.want, Edit: &r.edit, Left: r.left, values: r.reversed})
 }
 
-// spareChangedVariants keeps an undo from deleting a variant that has been sold or edited while its product's other
-// writes were under way. have is the product as it was read back.
-func (j *job) spareChangedVariants(w *rowPlan, changed []valueChange, have *product) {
-	for _, c := range changed {
-		if inShop, ok := j.valueIn(have, c); c.Kind == addedVariant && c.Old != "" && inShop != c.Old {
-			w.Edit.Delete = slices.DeleteFunc(w.Edit.Delete, func(id string) bool { return id == c.Name })
-			w.Left = append(w.Left, "since the plan, "+c.describeChange(c.Old, inShop, ok)+", so it is left alone")
+// spareWhatIsInUse is an undo's last look before it deletes. It keeps each variant that has been sold or edited since the
+// plan, and each image that a variant still shows. have is the product as it was read back.
+func (j *job) spareWhatIsInUse(ctx context.Context, w *rowPlan, changed []valueChange, have *product) error {
+	deletions, _ := partition(changed, func(c valueChange) bool { return c.Kind == addedVariant && slices.Contains(w.Edit.Delete, c.Name) })
+	reasons, err := j.possibleSales(ctx, deletions, have)
+	if err != nil {
+		return err
+	}
+	for _, c := range deletions {
+		if inShop, ok := j.valueIn(have, c); inShop != c.Old {
+			reasons[c.Name] = "since the plan, " + c.describeChange(c.Old, inShop, ok) + ", so it is left alone"
 		}
 	}
+	w.Edit.Delete = w.spare(w.Edit.Delete, reasons)
+	for _, c := range changed {
+		if c.Kind == addedImage {
+			reasons[c.Name] = have.whyImageStays(c, w.Edit.Delete)
+		}
+	}
+	w.Edit.DropImages = w.spare(w.Edit.DropImages, reasons)
+	return nil
+}
+
+// spare returns the ids that have no reason to stay, and adds the reasons of the others to what is left alone.
+func (w *rowPlan) spare(ids []string, reasons map[string]string) []string {
+	toDelete, spared := partition(ids, func(id string) bool { return reasons[id] == "" })
+	for _, id := range spared {
+		w.Left = append(w.Left, reasons[id])
+	}
+	return toDelete
 }

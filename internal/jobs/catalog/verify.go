@@ -20,6 +20,7 @@ import (
 // readBack is the stage that reads the changed products back, since Shopify can accept a value and not keep it.
 func (j *job) readBack(ctx context.Context) (run.Progress, error) {
 	j.Enter(stageVerify)
+	j.Sales.IsCurrent = false
 	j.shop.WaitsIfPaused = true // the writes waited if the target was paused, so these reads wait too
 	return run.Progress{}, j.spillPendingProducts(ctx, j.Planned)
 }
@@ -124,7 +125,11 @@ func (j *job) verifyRow(ctx context.Context, row *run.Row, learned *history) ([]
 			d.conflicts = append(d.conflicts, reason)
 		}
 	}
-	j.spareChangedVariants(&planned, changed, have)
+	if j.run.Undoes != 0 {
+		if err := j.spareWhatIsInUse(ctx, &planned, changed, have); err != nil {
+			return nil, err
+		}
+	}
 	row.Reason = strings.Join(slices.Concat(planned.Left, d.conflicts), "; ")
 	if row.Reason != "" {
 		row.Result = run.Conflict
@@ -132,9 +137,7 @@ func (j *job) verifyRow(ctx context.Context, row *run.Row, learned *history) ([]
 	w := requestBuilder{job: j, id: row.Subject}
 	if e := planned.Edit; e != nil { // only planned changes follow; any other difference is left to the next run
 		d.edit.Publish = e.Publish
-		if len(e.Pictures) == 0 {
-			d.edit.Pictures = nil
-		}
+		d.edit.Pictures = e.plannedPictures(d.edit.Pictures, have)
 		if len(e.DropImages) > 0 && d.lacksAnImage {
 			e.DropImages, row.Result, row.Reason = nil, run.Conflict, row.Reason+"; so no image is deleted"
 		}
@@ -142,6 +145,23 @@ func (j *job) verifyRow(ctx context.Context, row *run.Row, learned *history) ([]
 	}
 	w.followUp(&d.edit)
 	return w.requests, nil
+}
+
+// plannedPictures returns those of the pictures that the edit planned, either for a variant that the shop had or for one
+// that it adds. Any other picture differs from the file because someone has changed it since the plan.
+func (e *edit) plannedPictures(pictures []variant, have *product) []variant {
+	isPlanned := map[string]bool{}
+	for _, v := range e.Pictures {
+		isPlanned[v.ID] = true
+	}
+	isAdded := map[string]bool{}
+	for _, v := range slices.Concat(e.Create, e.Update) {
+		isAdded[fold(optionsKey(v))] = v.ID == ""
+	}
+	for _, v := range have.Variants {
+		isPlanned[v.ID] = isPlanned[v.ID] || isAdded[fold(optionsKey(v))]
+	}
+	return slices.DeleteFunc(pictures, func(v variant) bool { return !isPlanned[v.ID] })
 }
 
 // learnSources pairs the images that were sent with the media that have appeared, which come in the same order.

@@ -104,14 +104,14 @@ func (b *backfillStep) noteLimits(ctx context.Context) error {
 	}
 	b.Notes = append(b.Notes, b.leftOut...)
 
-	if !isHiddenWhenOld(b.job.kind) || len(b.Resources) > 0 || time.Since(b.Since) <= orderWindow {
+	if !isHiddenWhenOld(b.job.kind) || len(b.Resources) > 0 || time.Since(b.Since) <= shopify.OrderWindow {
 		return nil
 	}
 	seesAll, err := b.job.client.SeesAllOrders(ctx)
 	if err == nil && !seesAll {
 		b.Incomplete = true
 		b.Notes = append(b.Notes, fmt.Sprintf("The shop hides orders from before %s, which is 60 days ago, so this covers only a part of the period. "+
-			"Grant the app read_all_orders, and run it again.", time.Now().Add(-orderWindow).UTC().Format(time.DateOnly)))
+			"Grant the app read_all_orders, and run it again.", time.Now().Add(-shopify.OrderWindow).UTC().Format(time.DateOnly)))
 	}
 	return err
 }

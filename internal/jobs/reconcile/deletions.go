@@ -11,11 +11,8 @@ import (
 	"github.com/waybill/waybill/internal/providers/shopify"
 )
 
-// orderWindow is how far back an app sees without read_all_orders. visibleOrders is a day less, to be sure.
-const (
-	orderWindow   = 60 * 24 * time.Hour
-	visibleOrders = orderWindow - 24*time.Hour
-)
+// visibleOrders is a day less than what an app sees without read_all_orders, to be sure.
+const visibleOrders = shopify.OrderWindow - 24*time.Hour
 
 // findDeletions is the stage that looks up, by id, each known resource that the listing left out. Absence from a
 // listing proves nothing, since listings lag and hide old orders.

@@ -101,7 +101,7 @@ func (r *Runner) ReviewPlan(ctx context.Context, run *Run, options api.SyncOptio
 func (r *Runner) CheckPlanCurrent(ctx context.Context, run *Run, plannedAt time.Time) error {
 	newer, err := r.OutdatedBy(ctx, run, plannedAt)
 	if newer != 0 {
-		return fmt.Errorf("run %d has come after this plan was made; run the file again for a new plan", newer)
+		return fmt.Errorf("run %d has come after this plan was made; %s", newer, run.NewPlanAdvice())
 	}
 	return err
 }

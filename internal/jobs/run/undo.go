@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/waybill/waybill/internal/core/db"
+	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/usererr"
 	"github.com/waybill/waybill/internal/lib/english"
 )
@@ -75,6 +76,33 @@ func (r *Runner) RowsToUndo(ctx context.Context, undo *Run, after, limit int) ([
 		return nil, err
 	}
 	return rows, sync.checkUndoable()
+}
+
+// MayHaveWritten reports whether any of an ended row's writes may have changed the shop. A failed row's writes are
+// looked at again, since a person may have retried them.
+func (r *Runner) MayHaveWritten(ctx context.Context, row *Row) (bool, error) {
+	if row.Result != Unapplied {
+		return row.Result != Skipped, nil
+	}
+	for _, id := range row.Writes {
+		switch w, err := outbox.Load(r.db.Read(ctx), id); {
+		case errors.Is(err, usererr.ErrNotFound): // retention removes writes that are done, among others
+			return true, nil
+		case err != nil:
+			return false, fmt.Errorf("read write %d: %w", id, err)
+		case w.State != outbox.Failed && w.State != outbox.Cancelled, w.MayHaveTakenEffect():
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// NewPlanAdvice says what to do when the run's plan is outdated.
+func (r *Run) NewPlanAdvice() string {
+	if r.Undoes != 0 {
+		return fmt.Sprintf("undo run %d again for a new plan", r.Undoes)
+	}
+	return "run the file again for a new plan"
 }
 
 // Reversal returns the row of an undo that reverses this row, with no result yet.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/internal/core/db"
+	"github.com/waybill/waybill/internal/core/outbox"
 )
 
 // maxMoves is how many moves a baseline keeps. The file of an older move is still refused, because its count is
@@ -22,6 +23,9 @@ type baseline struct {
 	Unconfirmed *unconfirmedChange `json:"offer,omitempty"`
 	// ChangedBy is the id of the last run that set the quantity and has not been undone, or 0.
 	ChangedBy int64 `json:"changed_by,omitempty"`
+	// SetAt is by when that run's change had landed, or an undo had restored it. It is zero if that is not known, or if
+	// the level is known to have changed since.
+	SetAt time.Time `json:"set_at,omitzero"`
 }
 
 // move records an applied row that gave its own starting quantity. The shop may well return to that quantity, so
@@ -49,6 +53,16 @@ type unconfirmedChange struct {
 	Want   int         `json:"want"`
 	Move   *move       `json:"move,omitempty"`
 	Undoes *sentChange `json:"undoes,omitempty"`
+
+	landedBy time.Time // zero until the write's end has been seen
+}
+
+// noteEnd notes by when the change had landed, if it did.
+func (o *unconfirmedChange) noteEnd(w *outbox.Write) {
+	o.landedBy = w.EndedAt
+	if w.State != outbox.Done && w.SettlesAt().After(w.EndedAt) {
+		o.landedBy = w.SettlesAt()
+	}
 }
 
 // accept records that the shop has applied the source's quantity, and the move if the row was one.
@@ -57,8 +71,11 @@ func (b *baseline) accept(want int, m *move) {
 	case o == nil:
 	case o.Undoes != nil:
 		b.revert(o.Undoes)
+		if !o.Undoes.WasTouched {
+			b.SetAt = o.landedBy
+		}
 	default:
-		b.ChangedBy = o.Run
+		b.ChangedBy, b.SetAt = o.Run, o.landedBy
 	}
 	b.Known, b.Steady, b.Unconfirmed = &want, nil, nil
 	if m != nil && !b.hasApplied(m.File) {
@@ -69,7 +86,7 @@ func (b *baseline) accept(want int, m *move) {
 // revert records that a change has been undone. The source's next count is then weighed as if the change had never
 // been made, and the change's own file could be applied again.
 func (b *baseline) revert(c *sentChange) {
-	b.Known, b.ChangedBy, b.Steady = &c.Known, c.ChangedBy, nil
+	b.Known, b.ChangedBy, b.SetAt, b.Steady = &c.Known, c.ChangedBy, time.Time{}, nil
 	b.Moves = slices.DeleteFunc(b.Moves, func(m move) bool { return m.File == c.MoveFile })
 }
 
@@ -84,9 +101,9 @@ func loadBaseline(r db.Reader, target, level, name string) (b baseline, err erro
 		baseline
 		name string
 	}
-	both, err := db.All(r.Query(`SELECT name, quantity, counted_at, moves, sighting, offer, changed_by FROM stock_baselines WHERE target = $1 AND level = $2`, target, db.Shorten(level)),
+	both, err := db.All(r.Query(`SELECT name, quantity, counted_at, moves, sighting, offer, changed_by, set_at FROM stock_baselines WHERE target = $1 AND level = $2`, target, db.Shorten(level)),
 		func(n *named) []any {
-			return []any{&n.name, &n.Known, &n.CountedAt, db.JSON{Of: &n.Moves}, db.JSON{Of: &n.Steady}, db.JSON{Of: &n.Unconfirmed}, &n.ChangedBy}
+			return []any{&n.name, &n.Known, &n.CountedAt, db.JSON{Of: &n.Moves}, db.JSON{Of: &n.Steady}, db.JSON{Of: &n.Unconfirmed}, &n.ChangedBy, &n.SetAt}
 		})
 	if err != nil {
 		return b, fmt.Errorf("read the baseline of %s: %w", level, err)
@@ -112,12 +129,12 @@ func (j *job) saveBaselines(tx *db.Tx, tasks []task) error {
 			write = t.Base.Unconfirmed.Write
 		}
 		err := tx.Exec(`
-			INSERT INTO stock_baselines (target, level, name, quantity, counted_at, moves, sighting, offer_write, offer, changed_by)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
-			ON CONFLICT (target, level, name) DO UPDATE SET quantity = $4, moves = $6, sighting = $7, offer_write = $8, offer = $9, changed_by = $10,
+			INSERT INTO stock_baselines (target, level, name, quantity, counted_at, moves, sighting, offer_write, offer, changed_by, set_at)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+			ON CONFLICT (target, level, name) DO UPDATE SET quantity = $4, moves = $6, sighting = $7, offer_write = $8, offer = $9, changed_by = $10, set_at = $11,
 				counted_at = CASE WHEN $5 > stock_baselines.counted_at THEN $5 ELSE stock_baselines.counted_at END`,
 			j.run.Target, db.Shorten(t.row.Subject), j.in.Policy.QuantityName, t.Base.Known, j.in.Policy.CountedAt,
-			db.JSON{Of: t.Base.Moves}, db.JSON{Of: t.Base.Steady}, write, db.JSON{Of: t.Base.Unconfirmed}, t.Base.ChangedBy)
+			db.JSON{Of: t.Base.Moves}, db.JSON{Of: t.Base.Steady}, write, db.JSON{Of: t.Base.Unconfirmed}, t.Base.ChangedBy, t.Base.SetAt)
 		if err != nil {
 			return fmt.Errorf("store the baseline of %s: %w", t.row.Subject, err)
 		}

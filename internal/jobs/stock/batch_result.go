@@ -28,6 +28,9 @@ func (j *job) recordBatchResult(ctx context.Context) (run.Progress, error) {
 	if err != nil {
 		return run.Progress{}, err
 	}
+	for _, t := range tasks {
+		t.Base.Unconfirmed.noteEnd(w)
+	}
 	if w.State == outbox.Done {
 		for i := range tasks {
 			tasks[i].succeed()

@@ -87,7 +87,7 @@ func (j *job) sendBatch(ctx context.Context) (run.Progress, error) {
 
 // markSent records that a write will set the task's quantity, and what it would take to undo that.
 func (t *task) markSent(run, write int64) {
-	sent := sentChange{From: t.Shop.Quantity, To: t.To, Known: *t.Base.Known, ChangedBy: t.Base.ChangedBy}
+	sent := sentChange{From: t.Shop.Quantity, To: t.To, Known: *t.Base.Known, ChangedBy: t.Base.ChangedBy, WasTouched: t.isTouched()}
 	if t.Move != nil {
 		sent.MoveFile = t.Move.File
 	}

@@ -97,6 +97,7 @@ func (j *job) resolveUnconfirmed(ctx context.Context, t *task) error {
 	switch w, err := outbox.Load(j.DB.Read(ctx), o.Write); {
 	case err == nil:
 		state = w.State
+		o.noteEnd(w)
 		if !slices.Contains(j.at.WritesInDoubt, w.ID) {
 			j.at.WritesInDoubt = append(j.at.WritesInDoubt, w.ID)
 		}

@@ -131,7 +131,7 @@ func (s *Service) step(ctx context.Context, r *run.Run) (progress run.Progress, 
 		j.at.Version = version
 	}
 	if j.at.Version != version {
-		return progress, fmt.Errorf("another stock sync of %s has gone ahead since this plan was made; run the file again for a new plan", r.Target)
+		return progress, fmt.Errorf("another stock sync of %s has gone ahead since this plan was made; %s", r.Target, r.NewPlanAdvice())
 	}
 	j.in.Policy.wasHeld = j.at.WasHeld
 	stages := run.Stages{
@@ -142,7 +142,7 @@ func (s *Service) step(ctx context.Context, r *run.Run) (progress run.Progress, 
 		stageApply:    j.apply,
 	}
 	if r.Undoes != 0 {
-		stages[stageRead], stages[stagePlan] = j.beginUndo, j.planUndo
+		stages[stageRead], stages[stagePlan], stages[stageActivate] = j.beginUndo, j.planUndo, j.recheckUndo
 	}
 	progress, err = stages.Step(ctx, j.at.Stage, &j.at)
 	j.at.WasHeld = j.at.WasHeld || progress.Hold != ""

@@ -6,11 +6,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/waybill/waybill/internal/core/api"
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/jobs/run"
 )
+
+// updateSlack is how much later than a write's end the shop may date the level that it changed.
+const updateSlack = 5 * time.Second
 
 // sentChange is what a row keeps of its change, so that an undo can reverse it in the shop and in the baseline.
 type sentChange struct {
@@ -20,6 +24,8 @@ type sentChange struct {
 	Known     int    `json:"known"`
 	ChangedBy int64  `json:"changed_by,omitempty"`
 	MoveFile  string `json:"move_file,omitempty"` // the digest of the row's file, if the row was a move
+	// WasTouched means that the level had changed between the run before and this one.
+	WasTouched bool `json:"was_touched,omitempty"`
 }
 
 // Undo starts a run that reverses a stock sync, and returns its id.
@@ -80,6 +86,36 @@ func (j *job) planUndo(ctx context.Context) (run.Progress, error) {
 	return run.Progress{Commit: func(tx *db.Tx) error { return run.SaveRows(tx, j.run.ID, rows) }}, nil
 }
 
+// recheckUndo is the stage that reads the planned levels again, a batch at a step. Shopify compares only the quantity
+// as it writes, and that may have gone up and come down again while the undo waited for consent.
+func (j *job) recheckUndo(ctx context.Context) (run.Progress, error) {
+	tasks, err := j.pendingTasks(ctx)
+	if err != nil {
+		return run.Progress{}, err
+	}
+	if len(tasks) == 0 {
+		j.at.Enter(stageApply)
+		return run.Progress{}, nil
+	}
+	j.at.After = tasks[len(tasks)-1].row.Number
+	levels, err := j.readLevels(ctx, tasks)
+	if err != nil {
+		return run.Progress{}, err
+	}
+	for i, t := range tasks {
+		if inShop := levels[t.row.Subject]; inShop != nil && *inShop != *t.Shop {
+			j.in.Policy.decideAgain(&tasks[i], inShop, time.Now())
+		}
+	}
+	return j.commit(func(tx *db.Tx) error { return j.saveTasks(tx, tasks) }), nil
+}
+
+// isTouched reports whether the shop's level may have changed since a run last set it, even if its quantity is the same.
+func (t *task) isTouched() bool {
+	updatedAt, err := time.Parse(time.RFC3339, t.Shop.UpdatedAt)
+	return err != nil || updatedAt.After(t.Base.SetAt.Add(updateSlack))
+}
+
 // reversalsOf returns a task for each of a run's rows that may have changed a quantity.
 func reversalsOf(done []run.Row) (tasks []task, err error) {
 	for _, row := range done {
@@ -136,6 +172,9 @@ func (p policy) decideUndo(t *task) {
 	case shop == c.From:
 		t.Base.revert(c)
 		t.end(run.Unchanged, "it is back at %d already", shop)
+	case shop == c.To && c.From > c.To && p.OnConflict != delta && t.isTouched(): // raising it could undo a sale
+		t.end(run.Conflict, "the run set it from %d to %d, and the shop has %[2]d again after later changes, so it is left alone; "+
+			"if nobody has put stock back since, --on-conflict delta makes it %[1]d", c.From, c.To)
 	case shop == c.To:
 		p.planSet(t, c.From)
 	case p.OnConflict == delta:

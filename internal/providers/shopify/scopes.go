@@ -3,7 +3,11 @@ package shopify
 import (
 	"slices"
 	"strings"
+	"time"
 )
+
+// OrderWindow is how far back an app sees orders without read_all_orders.
+const OrderWindow = 60 * 24 * time.Hour
 
 // Scopes is the access scopes that an app was granted.
 type Scopes []string
