@@ -37,6 +37,7 @@ func (s *shop) applyEdit(e *orderEdit) []node {
 func (s *shop) commitEdit(e *orderEdit) {
 	o := e.removal.Order
 	o.agreements = append(o.agreements, &orderEditAgreement{s.newAgreement("ORDER_EDIT", s.applyEdit(e))})
+	o.Edited = true
 	s.assignID("OrderEdit", e)
 	s.raise(ordersEdited, e)
 }

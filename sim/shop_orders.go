@@ -22,6 +22,7 @@ type order struct {
 	CurrencyCode, PresentmentCurrencyCode          string
 	DisplayFinancialStatus, CancelReason           string
 	TaxesIncluded, DutiesIncluded, TaxExempt, Test bool
+	Edited                                         bool
 	CancelledAt                                    *time.Time
 	ProcessedAt                                    time.Time
 	Customer                                       *customer
@@ -68,6 +69,8 @@ func (o *order) PurchasingEntity() any {
 	}
 	return o.Customer
 }
+
+func (o *order) Number() int { return int(o.orderNumber) }
 
 func (o *order) Name() string { return fmt.Sprintf("#%d", o.orderNumber) }
 

@@ -55,7 +55,9 @@ func (r *rig) checkReports(checked booksRun) {
 	must(r.T, err)
 	equal(r, "rows", len(rows), 1+len(checked.differences))
 	sums := map[string]decimal.Decimal{}
-	for _, row := range rows[1:] {
+	explained, err := book.GetRows("Explained", excelize.Options{RawCellValue: true})
+	must(r.T, err)
+	for _, row := range slices.Concat(rows[1:], explained[1:]) {
 		difference := decimal.RequireFromString(row[8])
 		equal(r, "the ERP's less the shop's", decimal.RequireFromString(row[7]).Sub(decimal.RequireFromString(row[6])).String(), difference.String())
 		sums[row[3]+row[4]] = sums[row[3]+row[4]].Add(difference)
@@ -72,8 +74,8 @@ func (r *rig) checkReports(checked booksRun) {
 	totals := slices.DeleteFunc(summary, func(row []string) bool { return len(row) < 11 })
 	equal(r, "totals", len(totals), 4)
 	for _, row := range totals[1:] {
-		inERP := decimal.RequireFromString(row[2]).Add(decimal.RequireFromString(row[5]))
-		for i := 6; i < len(row); i++ {
+		inERP := decimal.RequireFromString(row[2])
+		for i := 5; i < len(row); i++ {
 			equal(r, row[0]+" "+totals[0][i], row[i], sums[row[0]+strings.ToLower(totals[0][i])].String())
 			inERP = inERP.Add(decimal.RequireFromString(row[i]))
 		}
@@ -140,8 +142,58 @@ func TestBooksKeepEachPaymentToItsMonth(t *testing.T) {
 
 		r.stopFor(35 * 24 * time.Hour)
 		r.runBooks(inJanuary2000).fails("cannot be seen whole", "read_all_orders", "start on 2000-01-06")
+
+		// A period that is in sight may have a refund of an order that is not.
+		o.refund(paidLate, "1.00")
+		o.book("orders", number(o.sell("3.00")), "3.00")
+		for _, path := range []string{"orders/1", "orders/2", "payments/1"} {
+			o.changeERP(http.MethodDelete, path, "")
+		}
+		blind := r.runBooks(`{"from":"2000-03-01"}`)
+		equal(r, "the counts", blind.Books.BooksCounts, api.BooksCounts{Matched: 1})
+		equal(r, "passed", blind.Books.Passed, false)
+		contains(r, "the notes", strings.Join(blind.Books.Notes, " "), "cannot be seen whole", "read_all_orders")
 		r.sim.SetQuirks(sim.Quirks{AllOrders: true})
-		r.runBooks(inDecember1999).finds(2)
+		r.runBooks(`{"from":"2000-03-01"}`).finds(1, "#1001 refunds missing")
+		r.runBooks(inDecember1999).finds(0, "#1001 orders missing", "#1002 orders missing")
+	})
+}
+
+func TestBooksPassInAnOldShopWhoseFirstOrderIsInSight(t *testing.T) {
+	testenv.Long(t)
+	runOnSQLite(t, setup{more: erpBooks + `every = "24h"` + withAlerts}, func(r *rig) {
+		r.stopFor(61 * 24 * time.Hour)
+		chat := r.openChannel()
+		chat.hears(5*time.Minute, "The books erp could not be checked")
+		r.owner().book("orders", number(r.owner().sell("3.00")), "3.00")
+		r.runBooks(`{}`).finds(1)
+	})
+}
+
+func TestBooksJudgeEditsSignsAndImportedOrders(t *testing.T) {
+	testenv.Long(t)
+	runOnSQLite(t, setup{more: erpBooks}, func(r *rig) {
+		o := r.owner()
+		edited, _, amounts := o.placeAndCopy("edit")
+		o.book("orders", edited, amounts["payments"][0])
+		for _, amount := range amounts["payments"] {
+			o.book("payments", edited, amount)
+		}
+		imported, _, amounts := o.placeAndCopy("imported")
+		o.book("payments", imported, amounts["orders"][0])
+		for _, amount := range []string{"-1.00", "-1.00", "1.00"} {
+			id := o.sell("5.00")
+			o.refund(id, "1.00")
+			o.book("orders", id, "5.00")
+			o.book("refunds", id, amount)
+		}
+		time.Sleep(time.Minute)
+		lenient := r.runBooks(inDecember1999).finds(3, "#1005 refunds differs")
+		contains(r, "the notes", strings.Join(lenient.Books.Notes, " "), "does not follow an edit for 1 order")
+		r.reload(erpBooks + "follows_edits = true")
+		r.runBooks(inDecember1999).finds(2, "#1001 orders differs", "#1005 refunds differs")
+		r.reload(erpBooks + "follows_edits = true\nlag = \"1h\"")
+		r.runBooks(inDecember1999).finds(2, "#1001 orders pending", "#1005 refunds differs")
 	})
 }
 
@@ -210,6 +262,13 @@ wait = "1h"
 		equal(r, "the amounts", checked.differences[0].Shop+" "+checked.differences[0].ERP, "60.60 10.10")
 		equal(r, "the counts", checked.Books.BooksCounts, api.BooksCounts{Missing: 2, Differs: 2, Pending: 1})
 		r.signIn("ada").open("/timeline?target=shop&resource=" + checked.differences[0].Resource).says("60.60 USD in the shop, and 10.10 in the ERP")
+
+		// A dead letter's reason is read from its write, so the run keeps no copy for erasure to miss.
+		_, reason, _ := strings.Cut(checked.differences[1].Cause, "; the reason for write ")
+		write, reason, _ := strings.Cut(reason, ": ")
+		contains(r, "the reason", reason, "HTTP 422")
+		equal(r, "cancelling", r.post("/api/v1/writes/"+write+"/cancel", "").status, http.StatusOK)
+		equal(r, "the reason is kept", strings.Contains(r.awaitBooks(checked.ID).differences[1].Cause, "HTTP 422"), false)
 	})
 }
 
@@ -227,11 +286,14 @@ func TestScheduledBooksAlertUntilTheyMatch(t *testing.T) {
 		chat.hears(8*time.Minute, "The books erp do not match shop")
 		equal(r, "runs", len(listAll[api.Run](r.client, "/api/v1/runs", "kind=books")), 3)
 
+		// A check that fails has not found the difference gone.
+		r.answerNext(r.sim.ServeHTTP, r.sim.ServeHTTP, answer(http.StatusNotFound, ""))
+		r.runBooks(`{}`).fails("books.erp.orders")
+		chat.hears(pastRecovery, "The books erp could not be checked")
+
 		r.owner().book("orders", "#1001", "9.00")
 		r.runBooks(`{}`).finds(1)
-		chat.hears(pastRecovery, "Resolved")
-		r.answerNext(r.sim.ServeHTTP, r.sim.ServeHTTP, answer(http.StatusNotFound, ""))
-		chat.hears(4*time.Minute, "The books erp could not be checked")
+		chat.hears(pastRecovery, "Resolved", "Resolved")
 	})
 }
 

@@ -43,14 +43,15 @@ func (c BooksCounts) Wrong() int { return c.Missing + c.Doubled + c.Differs + c.
 // Books is the progress and the result of a check of the books.
 type Books struct {
 	BooksCounts
-	Passed  bool         `json:"passed" doc:"The run is done, and every order matches."`
-	Stage   string       `json:"stage,omitempty" doc:"What a run that is not done has reached."`
-	From    string       `json:"from,omitempty" doc:"The first day. It is known once the shop has given its time zone."`
-	To      string       `json:"to,omitempty" doc:"The last day."`
-	Zone    string       `json:"zone,omitempty"`
-	Checked []string     `json:"checked" nullable:"false" doc:"Which of orders, payments and refunds are compared."`
-	Totals  []BooksTotal `json:"totals" nullable:"false"`
-	Notes   []string     `json:"notes,omitempty"`
+	Passed     bool         `json:"passed" doc:"The run is done and not incomplete, and every order matches."`
+	Incomplete bool         `json:"incomplete,omitempty" doc:"The shop hides old orders from the app, with any payments and refunds of theirs in the period."`
+	Stage      string       `json:"stage,omitempty" doc:"What a run that is not done has reached."`
+	From       string       `json:"from,omitempty" doc:"The first day. It is known once the shop has given its time zone."`
+	To         string       `json:"to,omitempty" doc:"The last day."`
+	Zone       string       `json:"zone,omitempty"`
+	Checked    []string     `json:"checked" nullable:"false" doc:"Which of orders, payments and refunds are compared."`
+	Totals     []BooksTotal `json:"totals" nullable:"false"`
+	Notes      []string     `json:"notes,omitempty"`
 }
 
 // BooksTotal adds up one kind of record in one currency. The amounts are decimals.

@@ -28,6 +28,8 @@ type Books struct {
 	Schedule
 	Days int      `toml:"days"`
 	Lag  Duration `toml:"lag"`
+	// FollowsEdits means that the ERP must have an edited order's new total.
+	FollowsEdits bool `toml:"follows_edits"`
 
 	// Definitions come from the config's jq_files, and are nil if it has none.
 	Definitions *jq.Definitions `toml:"-"`

@@ -36,7 +36,7 @@ func (a *app) books() *cobra.Command {
 		Use: "books NAME", Short: "Check that an ERP has a shop's orders, payments and refunds", Args: cobra.ExactArgs(1),
 		Long: "Check that an ERP has a shop's orders, payments and refunds.\n\n" +
 			"NAME is that of a [books.NAME] section. Days are those of the shop's time zone. With no month and no dates,\n" +
-			"it checks the last 35 days, or the section's days. It exits with 1 unless every order matches.",
+			"it checks the last 35 days, or the section's days. It exits with 1 unless it sees every order, and all match.",
 		Example: "  waybill books erp --month 2026-12 --report close.xlsx\n  waybill books erp --from 2026-12-01 --to 2026-12-15 --orders sales.csv",
 		RunE: a.connected(engine.Comparing, func(ctx context.Context, c *client, args []string) (err error) {
 			if err := checkBooksReport(report, exports.paths[:]...); err != nil {
@@ -216,6 +216,8 @@ func errorOfBooks(r api.Run) error {
 		return fmt.Errorf("the books were not checked: %s", r.Reason)
 	case b.Wrong() > 0:
 		return fmt.Errorf("%s to look into", english.Count(b.Wrong(), "order"))
+	case b.Incomplete:
+		return errors.New(books.WhyIncomplete)
 	case !b.Passed:
 		return fmt.Errorf("%s still on the way; check again later", english.Count(b.Pending, "order"))
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/waybill/waybill/internal/core/api"
 	"github.com/waybill/waybill/internal/core/config"
 	"github.com/waybill/waybill/internal/core/inbox"
 	"github.com/waybill/waybill/internal/core/outbox"
@@ -26,7 +27,10 @@ type history struct {
 	remarks []string
 	// isUnderWay means that a route had not finished when the ERP was read, and isStopped that one needs a person.
 	isUnderWay, isStopped bool
+	deadLetter            int64 // the id of one, or 0
 }
+
+func (h *history) String() string { return strings.Join(h.remarks, "; ") }
 
 func (h *history) remark(format string, args ...any) {
 	if remark := fmt.Sprintf(format, args...); len(h.remarks) < maxRemarks && !slices.Contains(h.remarks, remark) {
@@ -36,24 +40,43 @@ func (h *history) remark(format string, args ...any) {
 
 // explain returns what Waybill knows of the cause of a difference. If what the ERP lacks is still on its way, it
 // changes the line's result to pending. Nothing that Waybill knows can make a line match.
-func (c *check) explain(ctx context.Context, o order, l *line) (cause string, err error) {
-	var h history
+func (c *check) explain(ctx context.Context, o order, l *line) (h history, err error) {
 	if o.ID == "" && !c.Facts.SeesAllOrders {
 		h.remark("without the read_all_orders scope, the shop hides an order that is over 60 days old")
 	}
 	if routes := c.routesToERP(); o.ID != "" && len(routes) > 0 {
 		if err := c.readHistory(ctx, &h, routes, o, l.kind); err != nil {
-			return "", err
+			return h, err
 		}
 	}
 	isRecent := l.changedAt.After(c.BeganAt.Add(-c.settings.AllowedLag(c.input.IsScheduled)))
-	if l.result == missing && !h.isStopped && (h.isUnderWay || isRecent) {
+	if (l.result == missing || l.lacksEdit) && !h.isStopped && (h.isUnderWay || isRecent) {
 		l.result = pending
 		if !h.isUnderWay {
 			h.remark("it is too new to be late")
 		}
 	}
-	return strings.Join(h.remarks, "; "), nil
+	return h, nil
+}
+
+// storedDifference is a difference as a run keeps it. It has no copy of a dead letter's reason, in which the ERP may
+// quote a customer, since erasure would miss that copy.
+type storedDifference struct {
+	api.Difference
+	DeadLetter int64 `json:"dead_letter,omitempty"`
+}
+
+// withReason returns a stored difference with the reason of its dead letter, for as long as that is one.
+func (s *Service) withReason(ctx context.Context, stored storedDifference) (api.Difference, error) {
+	d := stored.Difference
+	if stored.DeadLetter == 0 {
+		return d, nil
+	}
+	w, err := outbox.Load(s.DB.Read(ctx), stored.DeadLetter)
+	if err == nil && w != nil && w.State.Dead() {
+		d.Cause += fmt.Sprintf("; the reason for write %d: %s", w.ID, english.Shorten(maxReason, w.Reason))
+	}
+	return d, err
 }
 
 // routesToERP returns the names of the routes from the shop that write to the ERP, or to anywhere if the books name no target.
@@ -125,13 +148,13 @@ func (c *check) addDelivery(ctx context.Context, h *history, eventID int64, d in
 	hasOpenFlow := d.Flow != nil && (d.Flow.State == inbox.FlowRunning || d.Flow.State == inbox.FlowWaiting)
 	switch {
 	case w != nil && w.State.Dead():
-		h.isStopped = true
-		h.remark("write %d of route %s is a dead letter (%s): %s", w.ID, d.Route, w.State, english.Shorten(maxReason, w.Reason))
+		h.isStopped, h.deadLetter = true, w.ID
+		h.remark("write %d of route %s is a dead letter (%s)", w.ID, d.Route, w.State)
 	case w != nil && w.State == outbox.Cancelled:
 		h.remark("write %d of route %s was cancelled", w.ID, d.Route)
 	case d.Flow != nil && d.Flow.State == inbox.FlowStopped:
 		h.isStopped = true
-		h.remark("route %s has stopped at a step of event %d: %s", d.Route, eventID, english.Shorten(maxReason, d.Detail))
+		h.remark("route %s has stopped at a step of event %d", d.Route, eventID)
 	case hasOpenFlow || d.Result == inbox.Pending || d.Result == inbox.Waiting || w != nil && !w.State.Ended():
 		h.isUnderWay = true
 		h.remark("route %s is still working on event %d", d.Route, eventID)

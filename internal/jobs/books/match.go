@@ -5,23 +5,38 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/shopspring/decimal"
 )
 
-// This file is the rule that compares one order in the shop with the ERP's records of it. It is pure.
+// This file is the rule that compares one order in the shop with the ERP's records of it. match_total.go has the part
+// for its total, and match_transactions.go the part for its payments and refunds. All three are pure.
 
-// match compares an order with the ERP's records of the given kinds. It returns no line for a kind of which neither
-// side has anything in the period.
-func match(p period, compared []kind, o order, records []record) (lines []line) {
+// rules is what holds for every order of a check.
+type rules struct {
+	period
+	compared []kind
+	// followsEdits means that the ERP must have an edited order's new total.
+	followsEdits bool
+	// hasNegativeRefunds means that the ERP writes money that went out as negative.
+	hasNegativeRefunds bool
+}
+
+// match compares an order with the ERP's records of it. It returns no line for a kind of which neither side has
+// anything in the period.
+func match(given rules, o order, records []record) (lines []line) {
 	records = withoutRepeats(records)
-	for _, k := range compared {
+	for _, k := range given.compared {
 		ofKind := filter(records, func(r record) bool { return r.Kind == k })
-		c := comparison{period: p, order: o, kind: k, hasRecords: len(records) > 0}
+		if k == refunds && given.hasNegativeRefunds {
+			for i := range ofKind {
+				ofKind[i].Amount = ofKind[i].Amount.Neg()
+			}
+		}
+		c := comparison{rules: given, order: o, kind: k, hasRecords: len(records) > 0}
 		c.isInBuyerCurrency = o.ID != "" && o.BuyerCurrency != o.Currency && len(ofKind) > 0 &&
 			!slices.ContainsFunc(ofKind, func(r record) bool { return r.Currency != o.BuyerCurrency })
-		lines = append(lines, c.compare(withPositiveRefunds(ofKind))...)
+		lines = append(lines, c.compare(ofKind)...)
 	}
 	return lines
 }
@@ -39,19 +54,9 @@ func withoutRepeats(records []record) []record {
 	return filter(records, func(r record) bool { return r.Digest == "" || r.Page == firstPage[identity{r.Kind, r.Digest}] })
 }
 
-// withPositiveRefunds reverses the signs of an order's refunds if the ERP writes money that went out as negative.
-func withPositiveRefunds(records []record) []record {
-	if len(records) > 0 && records[0].Kind == refunds && sumOf(records).IsNegative() {
-		for i := range records {
-			records[i].Amount = records[i].Amount.Neg()
-		}
-	}
-	return records
-}
-
 // comparison is the matching of one kind of record for one order.
 type comparison struct {
-	period
+	rules
 	order
 	kind              kind
 	hasRecords        bool // the ERP has some record of the order, of any kind
@@ -88,7 +93,13 @@ func (c comparison) compare(records []record) (lines []line) {
 	if l.result == missing && len(foreign) > 0 {
 		l.result, l.detail = differs, "the ERP has it in "+foreign[0].Currency
 	}
-	if concernsPeriod {
+	if !concernsPeriod {
+		l = line{result: matched, isOfOtherPeriod: true}
+	}
+	if l.result == matched {
+		l = c.withERPDates(l, own)
+	}
+	if concernsPeriod || !l.erp.IsZero() {
 		l.kind, l.currency = c.kind, c.currency()
 		lines = append(lines, l)
 	}
@@ -102,6 +113,17 @@ func (c comparison) compare(records []record) (lines []line) {
 		lines, foreign = append(lines, other), slices.DeleteFunc(foreign, isSame)
 	}
 	return lines
+}
+
+// withERPDates makes the ERP's amount in a matching line the sum of what the ERP itself dates in the period, if it
+// gives dates. The report's total for the ERP is then the one that the ERP's own ledger shows.
+func (c comparison) withERPDates(l line, records []record) line {
+	inside := sumOf(withDating(records, datedInside))
+	if len(withDating(records, undated)) > 0 || inside.Equal(l.erp) {
+		return l
+	}
+	l.erp, l.detail = inside, "the shop and the ERP count it in different periods"
+	return l
 }
 
 const noSuchOrder = "the shop shows no such order"
@@ -122,77 +144,12 @@ func (c comparison) withoutCounterpart(records []record) (l line, concernsPeriod
 	case records[0].Order == "":
 		l.detail = "the ERP names no order for " + c.listRecords(records)
 	}
-	return l, len(records) > 0
+	isReversed := l.erp.IsZero() && slices.ContainsFunc(records, func(r record) bool { return r.Amount.IsNegative() })
+	return l, len(records) > 0 && !isReversed
 }
 
-// totals returns each amount that an ERP may rightly have for the order, depending on when it took the order and on
-// whether it follows edits and refunds. The first is the total after edits and before refunds.
-func (c comparison) totals() []decimal.Decimal {
-	beforeRefunds := c.amountOf(c.Current)
-	for _, t := range c.Transactions {
-		if t.Kind == refunds {
-			beforeRefunds = beforeRefunds.Add(c.amountOf(t.Amount))
-		}
-	}
-	totals := []decimal.Decimal{decimal.Min(beforeRefunds, c.amountOf(c.Ordered)), c.amountOf(c.Original), c.amountOf(c.Ordered), c.amountOf(c.Current)}
-	if c.IsCancelled {
-		totals = append(totals, decimal.Zero)
-	}
-	return totals
-}
-
-// netPaid returns the payments less the refunds, among the successful transactions whose time passes a test.
-func (c comparison) netPaid(counts func(time.Time) bool) (net decimal.Decimal) {
-	for _, t := range c.Transactions {
-		switch {
-		case t.IsPending || !counts(t.At):
-		case t.Kind == refunds:
-			net = net.Sub(t.Amount.Buyer)
-		default:
-			net = net.Add(t.Amount.Buyer)
-		}
-	}
-	return net
-}
-
-// compareTotal compares the order's total with the ERP's orders.
-func (c comparison) compareTotal(records []record) (l line, concernsPeriod bool) {
-	if c.ID == "" || c.IsTest {
-		return c.withoutCounterpart(records)
-	}
-	if !c.isDue() {
-		// An order of another period matters only if the ERP has booked it in this one, where it may be a second copy.
-		records = filter(records, func(r record) bool { return r.Dating == datedInside })
-		l = line{result: unexpected, erp: sumOf(records), detail: "the shop's order is of " + c.dayOf(c.PlacedAt)}
-		if len(records) > 1 {
-			l.result, l.detail = doubled, "the ERP has "+c.listRecords(records)+"; "+l.detail
-		}
-		return l, len(records) > 1 || len(records) == 1 && !c.isNear(c.PlacedAt) && !c.isNear(c.CreatedAt)
-	}
-
-	totals := c.totals()
-	l = line{result: matched, shop: totals[0], erp: sumOf(records), changedAt: c.CreatedAt}
-	isRight := slices.ContainsFunc(totals, l.erp.Equal)
-	switch {
-	case len(records) == 0 && c.IsCancelled && c.netPaid(func(time.Time) bool { return true }).IsZero():
-	case len(records) == 0:
-		l.result, l.detail = missing, "the ERP has no such order"
-	case len(records) > 1 && (!isRight || c.hasCopyOfTotal(records)):
-		l.result, l.detail = doubled, "the ERP has "+c.listRecords(records)
-	case !isRight:
-		l.result, l.detail = differs, "the totals differ"
-	}
-	if l.result != matched && (!l.shop.Equal(totals[1]) || !l.shop.Equal(totals[3])) {
-		l.detail += fmt.Sprintf("; it was %s when placed, and is %s now", c.format(totals[1]), c.format(totals[3]))
-	}
-	return l, true
-}
-
-// hasCopyOfTotal reports whether two records each have a whole total of the order. Several records are otherwise
-// taken as its parts, as when an ERP splits an order by warehouse.
-func (c comparison) hasCopyOfTotal(records []record) bool {
-	totals := c.totals()
-	return len(filter(records, func(r record) bool { return slices.ContainsFunc(totals, r.Amount.Equal) })) > 1
+func withDating(records []record, d dating) []record {
+	return filter(records, func(r record) bool { return r.Dating == d })
 }
 
 func sumOf(records []record) (sum decimal.Decimal) {
@@ -213,7 +170,7 @@ func (c comparison) listTransactions(transactions []transaction) string {
 		amount := c.format(c.amountOf(t.Amount))
 		switch {
 		case t.IsPending:
-			return amount + " (pending)"
+			return amount + " (not confirmed)"
 		case !c.contains(t.At):
 			return amount + " (on " + c.dayOf(t.At) + ")"
 		}

@@ -15,6 +15,8 @@ import (
 // december is December 2026 in a shop five hours behind UTC.
 var december = period{first: at("2026-12-01T00:00:00Z"), last: at("2026-12-31T00:00:00Z"), zone: time.FixedZone("", -5*60*60)}
 
+var allOfDecember = rules{period: december, compared: kinds}
+
 const (
 	inOctober    = "2026-10-10T12:00:00Z"
 	inDecember   = "2026-12-10T12:00:00Z"
@@ -58,6 +60,11 @@ func (o order) changed(ordered, current string) order {
 	return o
 }
 
+func (o order) edited(ordered, current string) order {
+	o.IsEdited = true
+	return o.changed(ordered, current)
+}
+
 func (o order) cancelled() order {
 	o.IsCancelled = true
 	return o
@@ -93,7 +100,7 @@ func TestMatchJudgesOneOrder(t *testing.T) {
 	plain := sale("60", inDecember, paid("60", inDecember))
 	inParts := sale("60", inDecember, paid("20", inDecember), paid("40", inDecember))
 	halfNextMonth := sale("60", inDecember, paid("30", inDecember), paid("30", lateJanuary))
-	edited := unpaid.changed("90", "80")
+	edited := unpaid.edited("90", "80")
 	returned := sale("60", inDecember, paid("60", inDecember), refunded("10", inDecember)).changed("60", "50")
 	undone := sale("60", inDecember, paid("60", inDecember), refunded("60", inDecember)).changed("60", "0").cancelled()
 	old := sale("60", inOctober, paid("60", inOctober), refunded("10", inDecember))
@@ -124,7 +131,7 @@ func TestMatchJudgesOneOrder(t *testing.T) {
 		{"edited, and booked as it is now", edited, "orders 80", ""},
 		{"edited, and booked with what was removed", edited, "orders 90", ""},
 		{"edited, and booked wrongly", edited, "orders 70", "orders differs 80 70"},
-		{"edited to double, and booked twice as placed", unpaid.changed("120", "120"), "orders 60, orders 60", "orders doubled 120 120"},
+		{"edited to double, and booked twice as placed", unpaid.edited("120", "120"), "orders 60, orders 60", "orders doubled 120 120"},
 		{"cancelled unpaid, and absent", unpaid.cancelled(), "", ""},
 		{"cancelled, and booked at nothing", unpaid.cancelled(), "orders 0", ""},
 		{"cancelled and refunded, and booked in full", undone, "orders 60, payments 60, refunds 60", ""},
@@ -143,7 +150,14 @@ func TestMatchJudgesOneOrder(t *testing.T) {
 		{"a payment that never was", unpaid, "orders 60, payments 60", "payments unexpected 0 60"},
 		{"change at the till", sale("13", inDecember, paid("20", inDecember), paid("-7", inDecember)), "orders 13, payments 13", ""},
 		{"a refund", returned, "orders 60, payments 60, refunds 10", ""},
-		{"a refund that is negative", returned, "orders 50, payments 60, refunds -10", ""},
+		{"a refund with the wrong sign", returned, "orders 50, payments 60, refunds -10", "refunds differs 10 -10"},
+		{"a deposit booked as the order", sale("60", inDecember, paid("20", inDecember), refunded("20", inDecember)).changed("60", "0").cancelled(),
+			"orders 20, payments 20, refunds 20", "orders differs 60 20"},
+		{"goods taken back with no money, and the order absent", plain.changed("60", "50"), "payments 60", "orders missing 60 0"},
+		{"edited, with a refund of goods and one of none", sale("60", inDecember, paid("80", inDecember), refunded("13", inDecember)).edited("90", "70"),
+			"orders 80, payments 80, refunds 13", ""},
+		{"a second copy that was reversed", unpaid, "orders 60, orders 60, orders -60", ""},
+		{"a test order that was reversed", test, "orders 60, orders -60", "-"},
 		{"an altered refund", returned, "orders 60, payments 60, refunds 1", "refunds differs 10 1"},
 		{"a refund that was reversed", returned, "orders 60, payments 60, refunds 10, refunds -10", "refunds differs 10 0"},
 		{"the empty refund of an edit", edited, "orders 80, refunds 0", ""},
@@ -163,7 +177,12 @@ func TestMatchJudgesOneOrder(t *testing.T) {
 		{"this month's refund of an old order, lost", old, "", "refunds missing 10 0"},
 		{"an old order's own fault", sale("60", inOctober, paid("60", inOctober)), "orders 1, payments 1", "-"},
 		{"an old order booked again this month", sale("60", inOctober), "orders 60 inside", "orders unexpected 0 60"},
-		{"last month's last order booked this month", sale("60", lateNovember), "orders 60 inside", "-"},
+		{"last month's last order booked this month", sale("60", lateNovember), "orders 60 inside", ""},
+		{"last month's last order booked this month, in parts", sale("60", lateNovember), "orders 25 inside, orders 35 inside", ""},
+		{"last month's last order booked this month, wrongly", sale("60", lateNovember), "orders 6 inside", "orders differs 0 6"},
+		{"last month's last order booked in both months", sale("60", lateNovember), "orders 60 outside, orders 60 inside", "orders doubled 0 60"},
+		{"what an edit added to an old order", sale("60", inOctober).edited("90", "90"), "orders 30 inside", ""},
+		{"an undated refund that an old order never had", sale("60", inOctober, paid("60", inOctober)), "refunds 10", "refunds unexpected 0 10"},
 
 		{"no such order", unknown, "orders 5, payments 5", "orders unexpected 0 5; payments unexpected 0 5"},
 		{"no such order, in another month", unknown, "orders 5 outside, orders 5 EUR outside", "-"},
@@ -172,7 +191,7 @@ func TestMatchJudgesOneOrder(t *testing.T) {
 		{"the shop's amount under the buyer's currency", unpaid, "orders 60 JPY", "orders differs 6000 60 JPY"},
 		{"the right number in the wrong currency", unpaid, "orders 60 EUR", "orders differs 60 0; orders differs 0 60 EUR"},
 	} {
-		lines := match(december, kinds, c.order, booked(c.erp))
+		lines := match(allOfDecember, c.order, booked(c.erp))
 		var got []string
 		for _, l := range filter(lines, func(l line) bool { return l.result != matched }) {
 			got = append(got, strings.TrimSuffix(fmt.Sprint(l.kind, " ", l.result, " ", l.shop, " ", l.erp, " ", l.currency), " USD"))
@@ -186,8 +205,41 @@ func TestMatchJudgesOneOrder(t *testing.T) {
 	}
 }
 
+func TestMatchGivesTheAmountsThatEachSideHasInThePeriod(t *testing.T) {
+	negative, strict := allOfDecember, allOfDecember
+	negative.hasNegativeRefunds, strict.followsEdits = true, true
+	edited, returned := sale("60", inDecember).edited("90", "80"), sale("60", inOctober, refunded("10", inDecember))
+	unconfirmed := refunded("10", inDecember)
+	unconfirmed.IsPending = true
+	for _, c := range []struct {
+		name      string
+		rules     rules
+		order     order
+		erp, want string
+	}{
+		{"refunds are negative", negative, returned, "refunds -10", "matched 10 10"},
+		{"refunds are negative, but not this one", negative, returned, "refunds 10", "differs 10 -10"},
+		{"an edit that must be followed, and is", strict, edited, "orders 80", "matched 80 80"},
+		{"an edit that must be followed, and is not", strict, edited, "orders 60", "differs 80 60"},
+		{"an edit whose removal is not followed", strict, edited, "orders 90", "differs 80 90"},
+		{"a refund is no edit", strict, sale("60", inDecember).changed("60", "50"), "orders 60", "matched 60 60"},
+		{"an order that the ERP dates later", allOfDecember, sale("60", lastSecond), "orders 60 outside", "matched 60 0"},
+		{"an order that the shop dates earlier", allOfDecember, sale("60", lateNovember), "orders 60 inside", "matched 0 60"},
+		{"a payment that the shop dates later", allOfDecember, sale("60", inOctober, paid("60", afterTheEnd)), "payments 60 inside", "matched 0 60"},
+		{"a pending refund that is booked", allOfDecember, sale("60", inDecember, unconfirmed), "orders 60, refunds 10", "matched 60 60; matched 0 10"},
+	} {
+		var got []string
+		for _, l := range match(c.rules, c.order, booked(c.erp)) {
+			got = append(got, fmt.Sprint(l.result, " ", l.shop, " ", l.erp))
+		}
+		if strings.Join(got, "; ") != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
 func TestMatchComparesOnlyTheGivenKinds(t *testing.T) {
-	lines := match(december, []kind{payments}, sale("60", inDecember, paid("60", inDecember), refunded("5", inDecember)), booked("payments 60"))
+	lines := match(rules{period: december, compared: []kind{payments}}, sale("60", inDecember, paid("60", inDecember), refunded("5", inDecember)), booked("payments 60"))
 	if len(lines) != 1 || lines[0].kind != payments || lines[0].result != matched {
 		t.Errorf("got %+v", lines)
 	}
@@ -213,7 +265,7 @@ func TestAnyOneFaultInDatedPaymentsIsFound(t *testing.T) {
 		case differs:
 			records[1].Amount = records[1].Amount.Add(decimal.New(1, -2))
 		}
-		if got := match(december, kinds, o, records)[1].result; got != fault {
+		if got := match(allOfDecember, o, records)[1].result; got != fault {
 			t.Fatalf("got %s, want %s", got, fault)
 		}
 	})
@@ -221,10 +273,11 @@ func TestAnyOneFaultInDatedPaymentsIsFound(t *testing.T) {
 
 func TestTallyCountsAnOrderOnceAndTiesOut(t *testing.T) {
 	var sums tally
-	sums.add(match(december, kinds, sale("60", inDecember).changed("90", "80"), booked("orders 60")))
-	sums.add(match(december, kinds, sale("10", inDecember, paid("10", inDecember)), booked("orders 10, orders 10")))
-	sums.add(match(december, kinds, order{Currency: "USD"}, booked("orders 0.125 KWD")))
-	if want := (api.BooksCounts{Matched: 1, Doubled: 1, Unexpected: 1}); sums.counts() != want {
+	sums.add(match(allOfDecember, sale("60", inDecember).edited("90", "80"), booked("orders 60")))
+	sums.add(match(allOfDecember, sale("10", inDecember, paid("10", inDecember)), booked("orders 10, orders 10")))
+	sums.add(match(allOfDecember, order{Currency: "USD"}, booked("orders 0.125 KWD")))
+	sums.add(match(allOfDecember, sale("7", lateNovember), booked("orders 7 inside")))
+	if want := (api.BooksCounts{Matched: 1, Doubled: 1, Unexpected: 1}); sums.counts() != want || sums.LackingEdits != 1 {
 		t.Errorf("got %+v", sums.counts())
 	}
 	var got []string
@@ -232,7 +285,7 @@ func TestTallyCountsAnOrderOnceAndTiesOut(t *testing.T) {
 		got = append(got, fmt.Sprint(total.view()))
 	}
 	want := "{orders KWD 0.000 0.125 0.125 0.000 0.000 0.000 0.000 0.125 0.000} " +
-		"{orders USD 90.00 80.00 -10.00 -20.00 0.00 10.00 0.00 0.00 0.00} {payments USD 10.00 0.00 -10.00 0.00 -10.00 0.00 0.00 0.00 0.00}"
+		"{orders USD 90.00 87.00 -3.00 -13.00 0.00 10.00 0.00 0.00 0.00} {payments USD 10.00 0.00 -10.00 0.00 -10.00 0.00 0.00 0.00 0.00}"
 	if strings.Join(got, " ") != want {
 		t.Errorf("got %s", got)
 	}

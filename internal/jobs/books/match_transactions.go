@@ -2,6 +2,7 @@ package books
 
 import (
 	"slices"
+	"time"
 
 	"github.com/shopspring/decimal"
 )
@@ -17,10 +18,11 @@ func (c comparison) compareTransactions(records []record) (l line, concernsPerio
 	isDue := func(t transaction) bool { return !t.IsPending && c.contains(t.At) }
 	// The ERP must have what is due. It may also have what is pending, or of another period.
 	due, optional := filter(all, isDue), slices.DeleteFunc(slices.Clone(all), isDue)
-	outside := filter(records, func(r record) bool { return r.Dating == datedOutside })
+	outside := withDating(records, datedOutside)
 	extra := filter(records, func(r record) bool { return r.Dating != datedOutside })
-	isDated := slices.ContainsFunc(extra, func(r record) bool { return r.Dating == datedInside })
-	if len(due) == 0 && !isDated && !c.isDue() {
+	isDated := len(withDating(records, datedInside)) > 0
+	// An undated record takes its period from the shop's transactions. If the shop has none, it may be of any period.
+	if len(due) == 0 && !isDated && !c.isDue() && len(all) > 0 {
 		return l, false
 	}
 
@@ -30,22 +32,27 @@ func (c comparison) compareTransactions(records []record) (l line, concernsPerio
 	if isDated {
 		optional = filter(optional, func(t transaction) bool { return t.IsPending || c.isNear(t.At) })
 	}
+	unbooked := optional
 	if !sumOf(extra).Equal(c.sum(lacking)) {
-		optional, extra = c.pairOff(optional, extra)
+		unbooked, extra = c.pairOff(optional, extra)
+	}
+	surplus := sumOf(extra).Sub(c.sum(lacking))
+	if len(extra) > 0 && !surplus.IsZero() && surplus.Equal(c.sum(unbooked)) { // The ERP has booked all the rest as one.
+		surplus, unbooked = decimal.Zero, nil
 	}
 
-	l = line{result: matched, shop: c.sum(due)}
-	surplus := sumOf(extra).Sub(c.sum(lacking))
-	if surplus.IsZero() || len(extra) > 0 && surplus.Equal(c.sum(optional)) {
-		l.erp = l.shop
-		return l, len(due) > 0
+	isInside := func(t transaction) bool { return c.contains(t.At) }
+	bookedWhilePending := c.sum(filter(optional, isInside)).Sub(c.sum(filter(unbooked, isInside)))
+	l = line{result: matched, shop: c.sum(due), detail: "the shop has " + c.listTransactions(all) + "; the ERP has " + c.listRecords(records)}
+	l.erp = l.shop.Add(surplus).Add(bookedWhilePending)
+	if surplus.IsZero() {
+		return l, len(due) > 0 || !l.erp.IsZero()
 	}
-	l.erp = l.shop.Add(surplus)
 	if c.IsCancelled && !c.hasRecords && c.netPaid(c.contains).IsZero() {
-		return l, true // The ERP never took the order, and what was paid went back within the period.
+		l.detail = "it was cancelled, the ERP never took it, and what was paid went back within the period"
+		return l, true
 	}
 	l.result = c.classify(all, lacking, extra, len(due) > 0)
-	l.detail = "the shop has " + c.listTransactions(all) + "; the ERP has " + c.listRecords(records)
 	for _, t := range lacking {
 		if t.At.After(l.changedAt) {
 			l.changedAt = t.At
@@ -81,6 +88,21 @@ func (c comparison) pairOff(transactions []transaction, records []record) (unpai
 		}
 	}
 	return unpaired, records
+}
+
+// netPaid returns the payments less the refunds, among the successful transactions whose time passes a test. It is in
+// the buyer's currency, in which a full refund is equal to its payment whatever the rate has done.
+func (c comparison) netPaid(counts func(time.Time) bool) (net decimal.Decimal) {
+	for _, t := range c.Transactions {
+		switch {
+		case t.IsPending || !counts(t.At):
+		case t.Kind == refunds:
+			net = net.Sub(t.Amount.Buyer)
+		default:
+			net = net.Add(t.Amount.Buyer)
+		}
+	}
+	return net
 }
 
 func (c comparison) sum(transactions []transaction) (sum decimal.Decimal) {

@@ -79,7 +79,7 @@ func (c *check) readListing(ctx context.Context, k kind, put func(key string, r 
 			if err != nil {
 				return fmt.Errorf("record %d of page %d: %w", i+1, walk.Progress.Pages, err)
 			}
-			if item.Get("id").Exists() {
+			if item.Get("id").String() != "" {
 				r.Digest, r.Page = fmt.Sprintf("%x", sha256.Sum256([]byte(item.Raw)))[:16], walk.Progress.Pages
 			}
 			if err := put(referenceKey(r.Order), r); err != nil {

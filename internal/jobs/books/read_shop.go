@@ -18,7 +18,7 @@ import (
 const (
 	bothAmounts = `{ shopMoney { amount } presentmentMoney { amount } }`
 	// orderFields has no connection, so a bulk query gives each order as one line.
-	orderFields = `id name test processedAt createdAt cancelledAt currencyCode presentmentCurrencyCode
+	orderFields = `id name test edited displayFinancialStatus processedAt createdAt updatedAt cancelledAt currencyCode presentmentCurrencyCode
   originalTotalPriceSet ` + bothAmounts + ` totalPriceSet ` + bothAmounts + ` currentTotalPriceSet ` + bothAmounts + `
   transactions { kind status test processedAt createdAt amountSet ` + bothAmounts + ` }`
 )
@@ -57,6 +57,23 @@ func (f shopFacts) checkVisible(p period, now time.Time) error {
 		"read_all_orders scope; give the app that scope, or start on %s or later", p.firstDay(), p.dayOf(oldest.In(p.zone).AddDate(0, 0, 1)))
 }
 
+// firstOrderNumber is the number that Shopify gives to a shop's first order.
+const firstOrderNumber = 1001
+
+// hasHiddenOrders reports whether the shop may have orders that the app cannot see. It has none if it is too young, or
+// if its very first order is still in sight.
+func (f shopFacts) hasHiddenOrders(ctx context.Context, shop shopify.Client) (bool, error) {
+	if f.SeesAllOrders {
+		return false, nil
+	}
+	data, err := shop.Query(ctx, `{ shop { createdAt } orders(first: 1, sortKey: CREATED_AT) { nodes { number } } }`, nil)
+	if err != nil {
+		return false, fmt.Errorf("read the shop's oldest visible order: %w", err)
+	}
+	isYoung := time.Since(data.Get("shop.createdAt").Time()) < visibleOrders
+	return !isYoung && data.Get("orders.nodes.0.number").Int() != firstOrderNumber, nil
+}
+
 // exportQuery selects each order that was placed in a period, or may have had a payment or a refund in it.
 // A transaction updates its order, so the search is for orders that have changed since the period began.
 func exportQuery(p period) string {
@@ -81,10 +98,16 @@ func readOrder(node gjson.Result) (o order, err error) {
 	fields := node.Map()
 	o = order{
 		ID: fields["id"].Str, Name: fields["name"].Str, Currency: fields["currencyCode"].Str, BuyerCurrency: fields["presentmentCurrencyCode"].Str,
-		PlacedAt: readTime(fields["processedAt"]), CreatedAt: readTime(fields["createdAt"]), IsTest: fields["test"].Bool(), IsCancelled: fields["cancelledAt"].Str != "",
+		PlacedAt: readTime(fields["processedAt"]), CreatedAt: readTime(fields["createdAt"]), UpdatedAt: readTime(fields["updatedAt"]),
+		IsTest: fields["test"].Bool(), IsEdited: fields["edited"].Bool(), IsCancelled: fields["cancelledAt"].Str != "",
 		Original: readMoney(fields["originalTotalPriceSet"]), Ordered: readMoney(fields["totalPriceSet"]), Current: readMoney(fields["currentTotalPriceSet"]),
 	}
-	for _, item := range fields["transactions"].Array() {
+	items := fields["transactions"].Array()
+	if len(items) == 0 && fields["displayFinancialStatus"].Str == "PAID" {
+		// An order that was paid elsewhere and imported may have no transaction. The ERP may have its payment or not.
+		o.Transactions = []transaction{{Kind: payments, Amount: o.Original, At: o.PlacedAt, IsPending: true}}
+	}
+	for _, item := range items {
 		status, at := item.Get("status").Str, item.Get("processedAt")
 		if status == "FAILURE" || status == "ERROR" || item.Get("test").Bool() {
 			continue

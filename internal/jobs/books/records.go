@@ -39,6 +39,9 @@ const (
 	pending    result = "pending"    // missing, but still on its way
 )
 
+// explained is the result under which a run stores a line that matches although its amounts differ.
+const explained result = "explained"
+
 // money is one amount in the shop's currency and in the buyer's.
 type money struct {
 	Shop  decimal.Decimal `json:"s"`
@@ -53,6 +56,8 @@ type order struct {
 	BuyerCurrency string    `json:"buyer_currency"`
 	PlacedAt      time.Time `json:"placed_at"`  // the date that the shop's reports use
 	CreatedAt     time.Time `json:"created_at"` // later than PlacedAt if the order was imported
+	UpdatedAt     time.Time `json:"updated_at"`
+	IsEdited      bool      `json:"edited,omitempty"`
 	IsTest        bool      `json:"test,omitempty"`
 	IsCancelled   bool      `json:"cancelled,omitempty"`
 
@@ -102,4 +107,8 @@ type line struct {
 	detail    string
 	// changedAt is the time of the newest thing that the ERP lacks.
 	changedAt time.Time
+	// lacksEdit means that the ERP has a total that the order had before an edit, or one with what an edit removed.
+	lacksEdit bool
+	// isOfOtherPeriod means that only the ERP dates it in the period. It is then in the totals, and not in the counts.
+	isOfOtherPeriod bool
 }

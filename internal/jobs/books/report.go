@@ -20,6 +20,10 @@ import (
 	"github.com/waybill/waybill/internal/lib/sheet"
 )
 
+// WhyIncomplete is the reason why a check that is incomplete does not pass.
+const WhyIncomplete = "the period cannot be seen whole, since the shop hides payments and refunds on orders over 60 days old; " +
+	"give the app the read_all_orders scope"
+
 // Summary returns a run's result, or what it has found so far.
 func Summary(r *run.Run) (*api.Books, error) {
 	var at checkpoint
@@ -27,7 +31,15 @@ func Summary(r *run.Run) (*api.Books, error) {
 		return nil, err
 	}
 	summary := &api.Books{BooksCounts: at.counts(), Zone: at.Facts.Zone, Checked: namesOf(at.Kinds), Totals: []api.BooksTotal{}, Notes: at.Notes}
-	summary.Passed = r.State == run.Done && summary.Wrong()+summary.Pending == 0
+	summary.Incomplete = at.IsIncomplete
+	summary.Passed = r.State == run.Done && summary.Wrong()+summary.Pending == 0 && !summary.Incomplete
+	if at.LackingEdits > 0 {
+		summary.Notes = append(summary.Notes, fmt.Sprintf("the ERP's total does not follow an edit for %s; set follows_edits = true if it should",
+			english.Count(at.LackingEdits, "order")))
+	}
+	if summary.Incomplete {
+		summary.Notes = append(summary.Notes, WhyIncomplete)
+	}
 	if r.State != run.Done {
 		summary.Stage = at.Stage
 	}
@@ -71,16 +83,25 @@ func (s *Service) Differences(ctx context.Context, r *run.Run, withResult string
 	if r.Kind != RunKind {
 		return nil, usererr.New(usererr.ErrNotFound, "run %d is not a check of the books", r.ID)
 	}
-	rows, err := s.Runner.Rows(ctx, r.ID, run.RowFilter{Result: run.Result(withResult)}, after, limit)
+	return s.storedRows(ctx, r, run.RowFilter{Result: run.Result(withResult), Except: run.Result(explained)}, after, limit)
+}
+
+func (s *Service) storedRows(ctx context.Context, r *run.Run, wanted run.RowFilter, after, limit int) ([]Difference, error) {
+	rows, err := s.Runner.Rows(ctx, r.ID, wanted, after, limit)
 	if err != nil {
 		return nil, err
 	}
 	differences := make([]Difference, len(rows))
 	for i, row := range rows {
-		differences[i].Number = row.Number
-		if err := json.Unmarshal(row.Work, &differences[i].Difference); err != nil {
+		var stored storedDifference
+		if err := json.Unmarshal(row.Work, &stored); err != nil {
 			return nil, fmt.Errorf("decode difference %d of run %d: %w", row.Number, r.ID, err)
 		}
+		d, err := s.withReason(ctx, stored)
+		if err != nil {
+			return nil, fmt.Errorf("read the dead letter of difference %d of run %d: %w", row.Number, r.ID, err)
+		}
+		differences[i] = Difference{row.Number, d}
 	}
 	return differences, nil
 }
@@ -106,14 +127,17 @@ func CheckReport(r *run.Run, asWorkbook bool) error {
 
 // WriteCSV writes a run's differences.
 func (s *Service) WriteCSV(ctx context.Context, r *run.Run, to io.Writer) error {
-	return sheet.WriteCSV(to, s.differenceRows(ctx, r))
+	return sheet.WriteCSV(to, s.sheetRows(ctx, r, run.RowFilter{Except: run.Result(explained)}))
 }
 
-// WriteWorkbook writes a run's summary and its differences, as two sheets.
+// WriteWorkbook writes a run's summary, its differences and the amounts that are explained, as three sheets.
 func (s *Service) WriteWorkbook(ctx context.Context, r *run.Run, to io.Writer) error {
 	summary, err := Summary(r)
 	if err != nil {
 		return err
+	}
+	list := func(name string, wanted run.RowFilter) sheet.Output {
+		return sheet.Output{Name: name, Widths: []float64{14, 36, 12, 11, 12, 10, 14, 14, 14, 60, 80}, HasHeadings: true, Rows: s.sheetRows(ctx, r, wanted)}
 	}
 	return sheet.WriteWorkbook(to,
 		sheet.Output{Name: "Summary", Widths: []float64{14, 14, 15, 15, 15, 15, 15, 15, 15, 15, 15}, Rows: func(yield func([]sheet.Value, error) bool) {
@@ -123,7 +147,7 @@ func (s *Service) WriteWorkbook(ctx context.Context, r *run.Run, to io.Writer) e
 				}
 			}
 		}},
-		sheet.Output{Name: "Differences", Widths: []float64{14, 36, 12, 11, 12, 10, 14, 14, 14, 60, 80}, HasHeadings: true, Rows: s.differenceRows(ctx, r)})
+		list("Differences", run.RowFilter{Except: run.Result(explained)}), list("Explained", run.RowFilter{Result: run.Result(explained)}))
 }
 
 func summaryRows(r *run.Run, summary *api.Books) [][]sheet.Value {
@@ -154,16 +178,16 @@ func summaryRows(r *run.Run, summary *api.Books) [][]sheet.Value {
 	}
 	return append(rows, nil,
 		[]sheet.Value{sheet.Text("Difference is the ERP's amount less the shop's. The six columns after it add up to it.")},
-		[]sheet.Value{sheet.Text("Explained is that of orders which match: edited, refunded or cancelled ones. The other five add up the sheet Differences.")})
+		[]sheet.Value{sheet.Text("Explained adds up the sheet Explained, whose orders match. The other five add up the sheet Differences.")})
 }
 
-func (s *Service) differenceRows(ctx context.Context, r *run.Run) iter.Seq2[[]sheet.Value, error] {
+func (s *Service) sheetRows(ctx context.Context, r *run.Run, wanted run.RowFilter) iter.Seq2[[]sheet.Value, error] {
 	return func(yield func([]sheet.Value, error) bool) {
 		if !yield(sheet.Headings("Order", "Order id", "Date", "Kind", "Result", "Currency", "Shop", "ERP", "Difference", "Detail", "What Waybill knows"), nil) {
 			return
 		}
 		for after := 0; ; {
-			differences, err := s.Differences(ctx, r, "", after, run.ChunkSize)
+			differences, err := s.storedRows(ctx, r, wanted, after, run.ChunkSize)
 			if err != nil {
 				yield(nil, err)
 			}

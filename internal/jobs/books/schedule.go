@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/waybill/waybill/internal/core/config"
@@ -72,8 +73,17 @@ func inputOf(r *run.Run) (in input) {
 // LatestRoutine returns the newest run that has ended, among those that check what a section's schedule checks, or
 // nil. A run by hand with no dates and no files is one of them, so a person can clear an alert after mending its cause.
 func LatestRoutine(r db.Reader, name string, settings *config.Books) (*run.Run, error) {
+	return latestRoutineIn(r, name, settings, run.Done, run.Failed)
+}
+
+// LatestRoutineResult is like LatestRoutine, but passes over runs that failed.
+func LatestRoutineResult(r db.Reader, name string, settings *config.Books) (*run.Run, error) {
+	return latestRoutineIn(r, name, settings, run.Done)
+}
+
+func latestRoutineIn(r db.Reader, name string, settings *config.Books, states ...run.State) (*run.Run, error) {
 	return run.Series{Target: settings.Shop, Kind: RunKind, Name: name}.Latest(r, func(candidate *run.Run) bool {
 		in := inputOf(candidate)
-		return (candidate.State == run.Done || candidate.State == run.Failed) && in.Month+in.From == "" && len(in.Files) == 0
+		return slices.Contains(states, candidate.State) && in.Month+in.From == "" && len(in.Files) == 0
 	})
 }

@@ -45,7 +45,11 @@ type checkpoint struct {
 	KindsRead   int       `json:"kinds_read,omitempty"`
 	RecordsRead int       `json:"records_read,omitempty"`
 	IDLengths   idLengths `json:"id_lengths"`
-	Rows        int       `json:"rows,omitempty"` // how many differences are stored
+	Rows        int       `json:"rows,omitempty"` // how many differences are stored, with the explained ones
+	// HasNegativeRefunds means that most of the ERP's refunds are negative. One with the other sign is then a difference.
+	HasNegativeRefunds bool `json:"negative_refunds,omitempty"`
+	// IsIncomplete means that the shop may be hiding some of the period's payments or refunds.
+	IsIncomplete bool `json:"incomplete,omitempty"`
 }
 
 // check is one step of a run.
@@ -104,19 +108,17 @@ func (c *check) begin(ctx context.Context) (progress run.Progress, err error) {
 	if c.BeganAt.Before(p.end()) {
 		c.Notes = append(c.Notes, "the period has not ended")
 	}
-	if !facts.SeesAllOrders && slices.ContainsFunc(c.Kinds, func(k kind) bool { return k != orders }) {
-		c.Notes = append(c.Notes, "without the read_all_orders scope, payments and refunds on orders over 60 days old cannot be seen")
-	}
 	c.Enter(stageReadERP)
 	return progress, facts.checkVisible(p, c.BeganAt)
 }
 
 // readERP is the stage that stores the ERP's records, one listing or file at a step.
 func (c *check) readERP(ctx context.Context) (progress run.Progress, err error) {
-	k := c.Kinds[c.KindsRead]
+	k, sumOfSigns := c.Kinds[c.KindsRead], 0
 	c.RecordsRead, err = c.records.FillAfter(ctx, c.RecordsRead, func(store func(string, record) error) error {
 		put := func(key string, r record) error {
 			r.Kind = k
+			sumOfSigns += r.Amount.Sign()
 			return store(key, r)
 		}
 		if file, hasFile := c.input.Files[string(k)]; hasFile {
@@ -124,6 +126,9 @@ func (c *check) readERP(ctx context.Context) (progress run.Progress, err error) 
 		}
 		return inListing(c.run.Name, k, c.readListing(ctx, k, put))
 	})
+	if k == refunds {
+		c.HasNegativeRefunds = sumOfSigns < 0
+	}
 	c.KindsRead++
 	if c.KindsRead == len(c.Kinds) {
 		c.Enter(stageReadShop)
@@ -152,6 +157,13 @@ func (c *check) readShop(ctx context.Context) (progress run.Progress, err error)
 	c.Facts.SeesAllOrders, err = c.shop.SeesAllOrders(ctx)
 	if err != nil {
 		return progress, fmt.Errorf("read the app's scopes: %w", err)
+	}
+	// An old order cannot have been placed in a period that is in sight, but it can have been paid or refunded in it.
+	if slices.ContainsFunc(c.Kinds, func(k kind) bool { return k != orders }) {
+		c.IsIncomplete, err = c.Facts.hasHiddenOrders(ctx, c.shop)
+		if err != nil {
+			return progress, err
+		}
 	}
 	c.Enter(stageMatch)
 	return progress, c.Facts.checkVisible(c.period, time.Now())
@@ -242,21 +254,29 @@ func (c *check) matchChunk(ctx context.Context, chunk []order, otherKeys []strin
 	}, nil
 }
 
-// differencesOf matches one order, adds it to the tally, and returns a row for each line that does not match.
+// differencesOf matches one order, adds it to the tally, and returns a row for each line that does not match, or
+// whose amounts differ.
 func (c *check) differencesOf(ctx context.Context, o order, records []record) (rows []run.Row, err error) {
-	lines := match(c.period, c.Kinds, o, records)
-	for i := range lines {
-		if lines[i].result == matched {
+	lines := match(rules{period: c.period, compared: c.Kinds, followsEdits: c.settings.FollowsEdits, hasNegativeRefunds: c.HasNegativeRefunds}, o, records)
+	for i, l := range lines {
+		// The subject puts a row on its order's timeline, where an explained one would look like a fault.
+		var subject string
+		var cause history
+		switch {
+		case l.result != matched:
+			cause, err = c.explain(ctx, o, &lines[i])
+			if err != nil {
+				return nil, fmt.Errorf("look up what Waybill did with %s: %w", o.Name, err)
+			}
+			l, subject = lines[i], o.ID
+		case l.shop.Equal(l.erp):
 			continue
+		default:
+			l.result = explained
 		}
-		cause, err := c.explain(ctx, o, &lines[i])
-		if err != nil {
-			return nil, fmt.Errorf("look up what Waybill did with %s: %w", o.Name, err)
-		}
-		l := lines[i]
 		d := api.Difference{
 			Order: o.Name, Resource: o.ID, Kind: string(l.kind), Result: string(l.result), Currency: l.currency,
-			Shop: formatAmount(l.shop, l.currency), ERP: formatAmount(l.erp, l.currency), Detail: l.detail, Cause: cause,
+			Shop: formatAmount(l.shop, l.currency), ERP: formatAmount(l.erp, l.currency), Detail: l.detail, Cause: cause.String(),
 		}
 		if o.ID == "" {
 			d.Order = english.Shorten(maxOrderName, records[0].Order)
@@ -264,9 +284,9 @@ func (c *check) differencesOf(ctx context.Context, o order, records []record) (r
 			d.Date = c.period.dayOf(o.PlacedAt)
 		}
 		c.Rows++
-		row := run.Row{Number: c.Rows, Name: d.Order, Subject: o.ID, Result: run.Result(l.result)}
+		row := run.Row{Number: c.Rows, Name: d.Order, Subject: subject, Result: run.Result(l.result)}
 		row.Reason = fmt.Sprintf("%s: %s %s in the shop, and %s in the ERP", d.Kind, d.Shop, d.Currency, d.ERP)
-		if row.Work, err = json.Marshal(d); err != nil {
+		if row.Work, err = json.Marshal(storedDifference{d, cause.deadLetter}); err != nil {
 			return nil, fmt.Errorf("encode a difference: %w", err)
 		}
 		rows = append(rows, row)

@@ -14,6 +14,8 @@ import (
 type tally struct {
 	Counts map[result]int `json:"counts,omitempty"` // of orders
 	Totals []*total       `json:"totals,omitempty"`
+	// LackingEdits counts the orders whose totals match only because the ERP need not follow edits.
+	LackingEdits int `json:"lacking_edits,omitempty"`
 }
 
 // total is the sums of one kind of record in one currency.
@@ -27,17 +29,20 @@ type total struct {
 
 // add counts one order. Its result is that of its first line that needs a person, or else pending if any line is.
 func (t *tally) add(lines []line) {
-	if len(lines) == 0 {
-		return
-	}
 	overall := matched
 	for _, l := range lines {
 		if l.result != matched && (overall == matched || overall == pending) {
 			overall = l.result
 		}
+		if l.result == matched && l.lacksEdit {
+			t.LackingEdits++
+		}
 		sums := t.totalOf(l.kind, l.currency)
 		sums.Shop, sums.ERP = sums.Shop.Add(l.shop), sums.ERP.Add(l.erp)
 		sums.ByResult[l.result] = sums.ByResult[l.result].Add(l.erp.Sub(l.shop))
+	}
+	if !slices.ContainsFunc(lines, func(l line) bool { return !l.isOfOtherPeriod }) {
+		return
 	}
 	if t.Counts == nil {
 		t.Counts = map[result]int{}

@@ -124,13 +124,14 @@ func (r *Runner) PendingRows(ctx context.Context, run int64, after, limit int) (
 // RowFilter selects rows. Its zero value matches all.
 type RowFilter struct {
 	Result   Result
+	Except   Result // leaves out the rows with this result
 	Deleting bool
 }
 
 // Rows returns up to limit matching rows with numbers above after.
 func (r *Runner) Rows(ctx context.Context, run int64, filter RowFilter, after, limit int) ([]Row, error) {
-	rows, err := db.All(r.db.Read(ctx).Query(selectRows+`AND ($4 = '' OR result = $4) AND (deletions > 0 OR NOT $5) ORDER BY number LIMIT $3`,
-		run, after, limit, filter.Result, filter.Deleting), (*Row).columns)
+	rows, err := db.All(r.db.Read(ctx).Query(selectRows+`AND ($4 = '' OR result = $4) AND (deletions > 0 OR NOT $5) AND ($6 = '' OR result <> $6) ORDER BY number LIMIT $3`,
+		run, after, limit, filter.Result, filter.Deleting, filter.Except), (*Row).columns)
 	if err != nil {
 		return nil, fmt.Errorf("read the rows of run %d: %w", run, err)
 	}
