@@ -264,10 +264,8 @@ wait = "1h"
 		r.signIn("ada").open("/timeline?target=shop&resource=" + checked.differences[0].Resource).says("60.60 USD in the shop, and 10.10 in the ERP")
 
 		// A dead letter's reason is read from its write, so the run keeps no copy for erasure to miss.
-		_, reason, _ := strings.Cut(checked.differences[1].Cause, "; the reason for write ")
-		write, reason, _ := strings.Cut(reason, ": ")
-		contains(r, "the reason", reason, "HTTP 422")
-		equal(r, "cancelling", r.post("/api/v1/writes/"+write+"/cancel", "").status, http.StatusOK)
+		contains(r, "the reason", checked.differences[1].Cause, "HTTP 422")
+		equal(r, "cancelling", r.post("/api/v1/writes/cancel", `{"filter":{"target":"legacy","state":"failed"}}`).status, http.StatusOK)
 		equal(r, "the reason is kept", strings.Contains(r.awaitBooks(checked.ID).differences[1].Cause, "HTTP 422"), false)
 	})
 }

@@ -69,14 +69,20 @@ type storedDifference struct {
 // withReason returns a stored difference with the reason of its dead letter, for as long as that is one.
 func (s *Service) withReason(ctx context.Context, stored storedDifference) (api.Difference, error) {
 	d := stored.Difference
-	if stored.DeadLetter == 0 {
-		return d, nil
-	}
-	w, err := outbox.Load(s.DB.Read(ctx), stored.DeadLetter)
+	w, err := s.loadWrite(ctx, stored.DeadLetter)
 	if err == nil && w != nil && w.State.Dead() {
 		d.Cause += fmt.Sprintf("; the reason for write %d: %s", w.ID, english.Shorten(maxReason, w.Reason))
 	}
 	return d, err
+}
+
+// loadWrite returns nil for the id 0, and for a write that retention has removed.
+func (s *Service) loadWrite(ctx context.Context, id int64) (*outbox.Write, error) {
+	if id == 0 {
+		return nil, nil
+	}
+	writes, err := outbox.LoadAll(s.DB.Read(ctx), []int64{id})
+	return writes[id], err
 }
 
 // routesToERP returns the names of the routes from the shop that write to the ERP, or to anywhere if the books name no target.
@@ -138,12 +144,9 @@ func (c *check) readHistory(ctx context.Context, h *history, routes []string, o 
 }
 
 func (c *check) addDelivery(ctx context.Context, h *history, eventID int64, d inbox.Delivery) error {
-	var w *outbox.Write
-	if d.WriteID != 0 {
-		var err error
-		if w, err = outbox.Load(c.DB.Read(ctx), d.WriteID); err != nil {
-			return err
-		}
+	w, err := c.loadWrite(ctx, d.WriteID)
+	if err != nil {
+		return err
 	}
 	hasOpenFlow := d.Flow != nil && (d.Flow.State == inbox.FlowRunning || d.Flow.State == inbox.FlowWaiting)
 	switch {
