@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -70,15 +69,7 @@ func runScripts(t *testing.T, location string) {
 	})
 }
 
-func freeAddress(t *testing.T) string {
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Error(err)
-		return ""
-	}
-	defer listener.Close()
-	return listener.Addr().String()
-}
+var freeAddress = testenv.FreeAddress
 
 // exits CODE COMMAND… runs a command and checks its exit code.
 func exits(ts *testscript.TestScript, _ bool, args []string) {

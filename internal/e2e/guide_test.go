@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -37,11 +36,10 @@ func followGuide(t *testing.T, page string, textBlocks int) {
 	needShell(t)
 	simulator, waybill := freeAddress(t), freeAddress(t)
 	ports := strings.NewReplacer("127.0.0.1:8480", simulator, "127.0.0.1:8470", waybill)
-	blocks, server := blocksOf(t, page), simulator
+	blocks := blocksOf(t, page)
 
-	// A person takes longer to type than a server to start or a flow to run, so the script waits for both.
-	script := `set -e; trap 'kill $(jobs -p); wait' EXIT
-		patiently() { for _ in $(seq 300); do "$@" && return; sleep 0.1; done; }
+	// A person takes longer to type than a flow to run, so the script waits for that.
+	script := `patiently() { for _ in $(seq 300); do "$@" && return; sleep 0.1; done; }
 		shows() { eval "$1" 2>&1 | tee "$2" | tr -s ' \n' ' ' | grep -Eqf "$2.pattern"; }
 		`
 	dir, shown := t.TempDir(), map[string]string{}
@@ -59,16 +57,14 @@ func followGuide(t *testing.T, page string, textBlocks int) {
 			}
 			script += "cat >> waybill.toml <<'END'\n" + text + "END\n"
 		case strings.HasSuffix(text, "&\n"):
-			script += text + "patiently curl -so /dev/null " + server + "\n"
-			server = waybill
+			script += text
 		case strings.HasPrefix(text, "waybill events ") || strings.HasPrefix(text, "waybill writes list") || text == "shipped\n":
 			script += fmt.Sprintf("patiently shows '%s' %s\n", text, output)
 		default:
 			script += "{\n" + text + "} > " + output + "\n"
 		}
 	}
-	path := "PATH=" + filepath.Dir(testenv.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
-	runIn(t, dir, []string{path, "WAYBILL_TOKEN="}, "bash", "-c", script)
+	runShell(t, dir, script)
 
 	equal(t, "text blocks", len(shown), textBlocks)
 	for output, pattern := range shown {

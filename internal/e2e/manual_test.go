@@ -58,22 +58,16 @@ func TestBinaryGetsStartedAsThePageSays(t *testing.T) {
 	t.Parallel()
 	needShell(t)
 	simulator, waybill := freeAddress(t), freeAddress(t)
-	script := "set -e; trap 'kill $(jobs -p); wait' EXIT\n"
-	servers, shown := []string{simulator, waybill}, []string{}
+	script, shown := "", []string{}
 	for _, b := range blocksOf(t, "getting-started.md") {
 		text := strings.NewReplacer("127.0.0.1:8480", simulator, "127.0.0.1:8470", waybill).Replace(b.text)
-		switch {
-		case b.language == "text":
+		if b.language == "text" {
 			shown = append(shown, strings.TrimSpace(text))
-		case strings.HasSuffix(text, "&\n"): // a person takes longer to type than a server to start
-			script += text + "for _ in $(seq 300); do curl -so /dev/null " + servers[0] + " && break; sleep 0.1; done\n"
-			servers = servers[1:]
-		default:
+		} else {
 			script += text
 		}
 	}
-	path := "PATH=" + filepath.Dir(testenv.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
-	output := runIn(t, t.TempDir(), []string{path, "WAYBILL_TOKEN="}, "bash", "-c", script)
+	output := runShell(t, t.TempDir(), script)
 	equal(t, "text blocks", len(shown), 4)
 	contains(t, "output", output, shown...)
 }

@@ -23,11 +23,8 @@ func TestBinaryDoesWhatTheReadmeSays(t *testing.T) {
 		t.Fatal(err)
 	}
 	adapt := strings.NewReplacer("127.0.0.1:8480", simulator, "127.0.0.1:8470", waybill,
-		"waybill sim &", "waybill sim --listen "+simulator+" & await "+simulator,
-		"waybill init", "waybill init --listen "+waybill,
-		"waybill serve &", "waybill serve & await "+waybill)
-	script := `set -e; trap 'kill $(jobs -p); wait' EXIT
-		await() { for _ in $(seq 300); do curl -so /dev/null "$1" && break; sleep 0.1; done; }` + "\n"
+		"waybill sim &", "waybill sim --listen "+simulator+" &", "waybill init", "waybill init --listen "+waybill)
+	script := ""
 	for _, b := range blocksOf(t, "../README.md") {
 		if !slices.Contains([]string{"Send a write", "Sync a catalog or stock", "Get orders into an ERP"}, b.heading) {
 			continue
@@ -37,8 +34,7 @@ func TestBinaryDoesWhatTheReadmeSays(t *testing.T) {
 		}
 		script += adapt.Replace(b.text)
 	}
-	path := "PATH=" + filepath.Dir(testenv.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
-	output := runIn(t, dir, []string{path, "WAYBILL_TOKEN="}, "bash", "-c", script)
+	output := runShell(t, dir, script)
 	contains(t, "output", output, `"gid://shopify/Product/1"`, "2 to create", "done: 2 created.", "done: 4 updated.", "pass  erp connection")
 }
 

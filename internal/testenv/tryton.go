@@ -35,7 +35,7 @@ func Tryton(t *testing.T) string {
 	if exec.CommandContext(t.Context(), debianPython, "-c", "import proteus, trytond.modules.sale").Run() != nil {
 		Missing(t, "Tryton, from Debian's tryton-server, tryton-proteus and tryton-modules-sale")
 	}
-	dir, address := t.TempDir(), unusedAddress(t)
+	dir, address := t.TempDir(), FreeAddress(t)
 	for name, text := range map[string]string{
 		"trytond.conf":             fmt.Sprintf("[database]\nuri = sqlite://\npath = %s\n[web]\nlisten = %s\n", dir, address),
 		"password":                 TrytonPassword,
@@ -68,16 +68,6 @@ func Tryton(t *testing.T) string {
 	t.Cleanup(func() { _ = server.Wait() }) // The test's context has ended by then, which kills it.
 	awaitListener(t, address)
 	return "http://" + address
-}
-
-func unusedAddress(t *testing.T) string {
-	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 func awaitListener(t *testing.T, address string) {
