@@ -33,15 +33,9 @@ func (cr *comparer) planCorrections(c *comparison) (planned []*correction, err e
 		return nil, nil
 	}
 	for _, w := range c.writes {
-		obstacle, err := cr.obstacleTo(w)
+		draft, obstacle, err := cr.prepareCorrection(c, w)
 		if err != nil {
 			return nil, err
-		}
-		var draft *outbox.Draft
-		if obstacle == "" {
-			if draft, obstacle, err = cr.prepareCorrection(c, w); err != nil {
-				return nil, err
-			}
 		}
 		if draft == nil {
 			c.note("%s%s", placePrefix(w.Place), obstacle)
@@ -52,59 +46,50 @@ func (cr *comparer) planCorrections(c *comparison) (planned []*correction, err e
 	return planned, nil
 }
 
-// obstacleTo returns why a write's record must not be corrected, or "".
-func (cr *comparer) obstacleTo(w comparedWrite) (string, error) {
-	switch {
-	case w.sent == nil:
-		return "it made no write then, and a correction makes no record", nil
-	case w.Request == nil:
-		return fmt.Sprintf("it would not make write %d now, and Waybill removes nothing", w.sent.ID), nil
-	case w.Target != w.sent.Target:
-		return fmt.Sprintf("its record is in %s, and it now writes to %s", w.sent.Target, w.Target), nil
-	case !slices.ContainsFunc(w.differences, route.Difference.IsInBody):
-		return "only its address or headers differ, and a correction changes only a record's fields", nil
-	case w.Correction == nil:
-		return "it has no correct, to say how its record is updated", nil
-	}
-	record, err := cr.router.inbox.parts.Outbox.Get(cr.ctx, w.sent.ID)
-	if err != nil {
-		return "", err
-	}
-	if slices.ContainsFunc(record.Actions, outbox.Action.IsEdit) {
-		return fmt.Sprintf("a person edited write %d, and a correction would undo that", w.sent.ID), nil
-	}
-	return "", nil
-}
-
-// prepareCorrection returns the update of one record, or why none can be made.
+// prepareCorrection returns the update of one record, or why that must not be made.
 func (cr *comparer) prepareCorrection(c *comparison, w comparedWrite) (draft *outbox.Draft, obstacle string, err error) {
+	if obstacle = w.obstacleInDifferences(); obstacle != "" {
+		return nil, obstacle, nil
+	}
+	if obstacle, err = cr.obstacleInActions(w.sent); obstacle != "" || err != nil {
+		return nil, obstacle, err
+	}
 	id, err := cr.recordID(c, w)
-	if err != nil || id == nil {
+	if err != nil || gjson.ParseBytes(id).String() == "" { // Many APIs take an update with a null or empty id for a new record.
 		return nil, "no update can name its record, which has no stored id or now has another identity", err
 	}
-	before, after := w.sent.request.Body, w.Request.Body
-	if w.IsMutation {
-		before, after = []byte(gjson.GetBytes(before, "variables").Raw), []byte(gjson.GetBytes(after, "variables").Raw)
-	}
-	request, invalid := w.Correction.Render(flow.Corrected{ID: id, Input: c.input, Body: after, Changes: route.ChangedMembers(before, after)},
-		cr.route.Variables(c.context), cr.router.graphQL[w.Target])
-	if invalid == nil {
-		request.Subject, request.Step = c.event.Resource, w.Request.Step
-		// The count tells a return to an earlier mapping from a repeat. The digest keeps a restored database from using one key for two requests.
-		digest := sha256.Sum256(fmt.Appendf(nil, "%s %s\n%s", request.Method, request.Path, request.Body))
-		key := outbox.OwnKey("correction", strconv.Itoa(len(w.sent.corrections)+1), fmt.Sprintf("%.6x", digest), w.sent.Key)
-		// It does not block as a dead letter, since the record is then no worse than it was.
-		draft, invalid = cr.router.inbox.parts.Outbox.Prepare(outbox.Submission{
-			Target: w.Target, Request: request, Key: key, OrderKey: c.event.OrderKey, Origin: cr.route.Origin(),
-		})
-	}
+	draft, invalid := cr.renderCorrection(c, w, id)
 	switch {
 	case invalid != nil:
 		return nil, invalid.Error(), nil //nolint:nilerr // A faulty expression concerns only this event.
 	case draft.IsRead():
 		return nil, "its correct only reads", nil
 	}
+	if obstacle, err = cr.obstacleInLaterWrites(cr.reader, w.sent, draft.Plan().Request); obstacle != "" || err != nil {
+		return nil, obstacle, err
+	}
 	return draft, "", nil
+}
+
+// renderCorrection makes the update of the record that has an id. An error is a fault in the route's correct.
+func (cr *comparer) renderCorrection(c *comparison, w comparedWrite, id json.RawMessage) (*outbox.Draft, error) {
+	before, after := w.sent.request.Body, w.Request.Body
+	if w.IsMutation {
+		before, after = []byte(gjson.GetBytes(before, "variables").Raw), []byte(gjson.GetBytes(after, "variables").Raw)
+	}
+	request, err := w.Correction.Render(flow.Corrected{ID: id, Input: c.input, Body: after, Changes: route.ChangedMembers(before, after)},
+		cr.route.Variables(c.context), cr.router.graphQL[w.Target])
+	if err != nil {
+		return nil, err
+	}
+	request.Subject, request.Step = c.event.Resource, w.Request.Step
+	// The count tells a return to an earlier mapping from a repeat. The digest keeps a restored database from using one key for two requests.
+	digest := sha256.Sum256(fmt.Appendf(nil, "%s %s\n%s", request.Method, request.Path, request.Body))
+	key := outbox.OwnKey("correction", strconv.Itoa(len(w.sent.corrections)+1), fmt.Sprintf("%.6x", digest), w.sent.Key)
+	// It does not block as a dead letter, since the record is then no worse than it was.
+	return cr.router.inbox.parts.Outbox.Prepare(outbox.Submission{
+		Target: w.Target, Request: request, Key: key, OrderKey: c.event.OrderKey, Origin: cr.route.Origin(),
+	})
 }
 
 // recordID returns the destination's id for a write's record, or nil.
@@ -126,11 +111,18 @@ func (cr *comparer) recordID(c *comparison, w comparedWrite) (json.RawMessage, e
 	return id, nil
 }
 
-// checkIsCurrent returns ErrConflict if the record's corrections are no longer those that the plan saw.
-func (c *correction) checkIsCurrent(r db.Reader) error {
-	stored, err := loadCorrections(r, c.sent.ID)
-	if err == nil && !slices.EqualFunc(stored, c.sent.corrections, func(now, then storedCorrection) bool { return now.State == then.State }) {
+// checkIsCurrent returns ErrConflict if the record's corrections are no longer those that the plan saw, or another write has updated it since.
+func (cr *comparer) checkIsCurrent(r db.Reader, planned *correction) error {
+	stored, err := loadCorrections(r, planned.sent.ID)
+	if err != nil {
+		return err
+	}
+	if !slices.EqualFunc(stored, planned.sent.corrections, func(now, then storedCorrection) bool { return now.State == then.State }) {
 		return usererr.New(usererr.ErrConflict, "its corrections have changed meanwhile; repeat the command")
+	}
+	obstacle, err := cr.obstacleInLaterWrites(r, planned.sent, planned.draft.Plan().Request)
+	if obstacle != "" {
+		return usererr.New(usererr.ErrConflict, "%s", obstacle)
 	}
 	return err
 }

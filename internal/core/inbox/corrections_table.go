@@ -38,9 +38,14 @@ func loadCorrections(r db.Reader, correctedID int64) ([]storedCorrection, error)
 	return corrections, nil
 }
 
-// newestInEffect returns the newest of some corrections that is done, or may yet be. It returns nil if there is none.
+// isInEffect reports whether a correction is done, or may yet be.
+func (c storedCorrection) isInEffect() bool {
+	return c.State != outbox.Failed && c.State != outbox.Cancelled
+}
+
+// newestInEffect returns the newest of some corrections that is in effect. It returns nil if there is none.
 func newestInEffect(corrections []storedCorrection) *storedCorrection {
-	inEffect := filter(corrections, func(c storedCorrection) bool { return c.State != outbox.Failed && c.State != outbox.Cancelled })
+	inEffect := filter(corrections, storedCorrection.isInEffect)
 	if len(inEffect) == 0 {
 		return nil
 	}

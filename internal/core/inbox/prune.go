@@ -31,6 +31,9 @@ var eventsToKeep = []string{
 	withState + `s.claimed_by > 0 AND NOT s.arrived AND (s.claimed_by = events.id OR d.result = 'skipped'))`,
 	// A follow-up is a dead letter for want of a value in the reply to its write.
 	withState + `s.claimed_by = events.id AND s.remembered = '' AND EXISTS (SELECT 1 FROM deliveries WHERE awaits = s.resource AND awaits <> '' AND unrendered))`,
+	// It replays an event that is still stored. Without it, a replay by filter would send that event again.
+	`events.source = 'replay' AND EXISTS (SELECT 1 FROM events earlier WHERE earlier.order_key = events.order_key AND earlier.id < events.id
+		AND earlier.target = events.target AND earlier.resource = events.resource AND earlier.webhook_id || '' = events.webhook_id AND earlier.duplicate_of = 0)`,
 	// It is what the route last sent, and is compared with the destination.
 	withState + `s.claimed_by = events.id AND $5 LIKE '% ' || s.route || ' %' AND EXISTS (
 		SELECT 1 FROM resources WHERE target = events.target AND kind = events.kind AND resource = events.resource AND NOT deleted))`,

@@ -230,11 +230,14 @@ func (cr *comparer) carryOut(tx *db.Tx, p *eventPlan) error {
 	case slices.ContainsFunc(replays, func(id int64) bool { return id > p.newestID }):
 		return usererr.New(usererr.ErrConflict, "it has been replayed meanwhile")
 	case p.remedy == route.ReplayIt:
+		if err := cr.checkIsNewestState(tx.Reader, p.comparison); err != nil {
+			return err
+		}
 		p.replayID, err = cr.router.inbox.ReplayIn(tx, p.event.ID, ReplayOptions{Route: cr.route.Name})
 		return err
 	}
 	for _, planned := range p.corrections {
-		if err := planned.checkIsCurrent(tx.Reader); err != nil {
+		if err := cr.checkIsCurrent(tx.Reader, planned); err != nil {
 			return err
 		}
 	}
@@ -242,6 +245,28 @@ func (cr *comparer) carryOut(tx *db.Tx, p *eventPlan) error {
 		if err := cr.storeCorrection(tx, p.comparison, planned); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// checkIsNewestState returns ErrConflict if a latest route of a REST source has taken a newer state since a comparison, or is about to.
+// Such a source's states may have one time or none. The route then goes by their order, in which a replay comes last.
+func (cr *comparer) checkIsNewestState(r db.Reader, c *comparison) error {
+	if cr.route.Deliver != route.Latest || !cr.route.HasRESTSource {
+		return nil
+	}
+	state, err := loadState(r, stateKey{cr.route.ID, c.event.Resource})
+	if err != nil {
+		return err
+	}
+	var hasUnrouted bool
+	err = r.Query(`SELECT EXISTS (SELECT 1 FROM events WHERE order_key = $1 AND id > $2 AND target = $3 AND resource = $4 AND due_at + 0 > 0 AND source <> 'replay')`,
+		c.event.OrderKey, c.firstID, c.event.Target, c.event.Resource).Scan(&hasUnrouted)
+	if err != nil {
+		return fmt.Errorf("look for newer states of %s: %w", c.event.Resource, err)
+	}
+	if hasUnrouted || state.ClaimedBy != c.state.ClaimedBy {
+		return usererr.New(usererr.ErrConflict, "a newer state of it has arrived; repeat the command")
 	}
 	return nil
 }

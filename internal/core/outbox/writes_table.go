@@ -40,6 +40,18 @@ func Load(r db.Reader, id int64) (*Write, error) {
 	return &w, nil
 }
 
+// LaterWritesOfSubject returns the writes with the same target and subject that came after one, newest first. It leaves out
+// those that have failed or been cancelled.
+func LaterWritesOfSubject(r db.Reader, w *Write) ([]Write, error) {
+	// The || keep the databases on the index of subjects.
+	later, err := db.All(r.Query(SelectWrites+`WHERE subject = $1 AND id > $2 AND target || '' = $3 AND state || '' NOT IN ('failed', 'cancelled') ORDER BY id DESC`,
+		w.Subject, w.ID, w.Target), (*Write).Columns)
+	if err != nil {
+		return nil, fmt.Errorf("find the writes after write %d: %w", w.ID, err)
+	}
+	return later, nil
+}
+
 // LoadAll returns some writes by their ids, and leaves out any that does not exist.
 func LoadAll(r db.Reader, ids []int64) (map[int64]*Write, error) {
 	all, err := db.All(r.QueryEach(SelectWrites+`WHERE id = $1`, db.Values(ids)), (*Write).Columns)

@@ -101,3 +101,16 @@ func ChangedMembers(before, after []byte) []byte {
 	text, _ := json.Marshal(changed) // Each value has just been parsed.
 	return text
 }
+
+// CouldUndo reports whether an update could overwrite what another request has done. It could if they have one
+// address, unless it leaves the rest of its record alone and their bodies have no member in common.
+func CouldUndo(update, other provider.Request) bool {
+	if update.Path != other.Path {
+		return false
+	}
+	updated, others := gjson.ParseBytes(update.Body), gjson.ParseBytes(other.Body)
+	if update.Method == http.MethodPut || !updated.IsObject() || !others.IsObject() {
+		return true
+	}
+	return len(keysOfBoth(updated.Map(), others.Map())) < len(updated.Map())+len(others.Map())
+}

@@ -74,3 +74,25 @@ func TestDifferencesOfAddresses(t *testing.T) {
 		t.Errorf("got %v, want %s", got, want)
 	}
 }
+
+func TestCouldUndo(t *testing.T) {
+	request := func(method, path, body string) provider.Request {
+		return provider.Request{Method: method, Path: path, Body: []byte(body)}
+	}
+	patch := request("PATCH", "/orders/1", `{"total":1}`)
+	for name, c := range map[string]struct {
+		update, other provider.Request
+		want          bool
+	}{
+		"the same field":  {patch, request("PUT", "/orders/1", `{"state":"paid","total":2}`), true},
+		"another field":   {patch, request("PATCH", "/orders/1", `{"state":"paid"}`), false},
+		"another address": {patch, request("POST", "/orders/1/payments", `{"total":2}`), false},
+		"a deletion":      {patch, request("DELETE", "/orders/1", ""), true},
+		"a whole record":  {request("PUT", "/orders/1", `{"total":1}`), request("PATCH", "/orders/1", `{"state":"paid"}`), true},
+		"not an object":   {request("PATCH", "/orders/1", `[{"op":"remove"}]`), patch, true},
+	} {
+		if got := CouldUndo(c.update, c.other); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
