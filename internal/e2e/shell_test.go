@@ -27,7 +27,7 @@ const shellPrelude = `set -e; trap 'kill $(jobs -p) || true; wait; cat "$LOGS"/*
 	}
 	`
 
-var serverInBackground = regexp.MustCompile(`(?m)^(waybill .*) &$`)
+var serverInBackground = regexp.MustCompile(`(?m)^(.+) &$`)
 
 // shellCommand returns the command for a script from the manual, with the real binary on its path. A person takes
 // longer to type than a server to start, so the script waits for each server that it puts in the background.
