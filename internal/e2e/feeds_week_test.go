@@ -135,7 +135,8 @@ func (w *tradingWeek) tick(spell *badSpell, isTrading bool) {
 		w.owner().sellItem(item+1, 1)
 	}
 	if w.ticks%4 == 0 {
-		time.Sleep(time.Until(w.feed("stock").NextAt) + time.Duration(50+w.random.IntN(350))*time.Millisecond)
+		const watchOfNewFile = 2 * time.Second
+		time.Sleep(time.Until(w.feed("stock").NextAt) + watchOfNewFile + time.Duration(50+w.random.IntN(350))*time.Millisecond)
 		if last := w.feed("stock").LastRun; last.State == "running" {
 			w.crashesInRuns++
 		}

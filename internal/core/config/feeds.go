@@ -116,6 +116,8 @@ func (c *Config) validateFeeds(p *problems) {
 			p.require(false, key, "give one source: a folder, or from and a path")
 		case f.Folder != "":
 			f.validateFolder(p, key)
+			p.require(f.Files != "" || !c.sharesFolder(f), key+".files",
+				`a feed of the other sync reads the same folder; say which files are this one's, such as "%s*.csv"`, name)
 		default:
 			source := c.Targets[f.From]
 			p.require(source != nil && source.Kind != Shopify, key+".from", "name a REST target in this file")
@@ -123,6 +125,16 @@ func (c *Config) validateFeeds(p *problems) {
 		}
 		f.validateOptions(p, key)
 	}
+}
+
+// sharesFolder reports whether a feed of the other sync has the same folder. Its newer files would hide this feed's.
+func (c *Config) sharesFolder(f *Feed) bool {
+	for _, other := range c.Feeds {
+		if other.Sync != f.Sync && other.Folder != "" && filepath.Clean(other.Folder) == filepath.Clean(f.Folder) {
+			return true
+		}
+	}
+	return false
 }
 
 func (f *Feed) validateFolder(p *problems, key string) {

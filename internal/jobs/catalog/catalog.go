@@ -64,7 +64,7 @@ func (s *Service) Sync(ctx context.Context, origin string, request api.ProductSy
 	if err := in.inspect(file.Source(in.SyncOptions)); err != nil {
 		return 0, run.RefuseFile(file, err)
 	}
-	return s.bulk.Runner.Queue(ctx, run.Run{Target: request.Target, Kind: run.SyncKind, Name: runName, Origin: origin, FileName: file.Name}, in)
+	return s.bulk.Runner.QueueSync(ctx, run.Run{Target: request.Target, Kind: run.SyncKind, Name: runName, Origin: origin, FileName: file.Name}, request.Feed, in)
 }
 
 // Table returns the layout of the file that a run read, or nil if the file was JSONL.

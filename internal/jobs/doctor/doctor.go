@@ -106,6 +106,7 @@ func (exam *targetExam) examine(ctx context.Context) {
 	}()
 	if exam.target.Kind == config.Shopify {
 		exam.examineShop(ctx)
+		exam.checkFolders()
 	} else {
 		exam.examineREST(ctx)
 	}

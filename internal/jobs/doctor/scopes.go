@@ -18,7 +18,7 @@ var scopesOfReconciling = map[string][]string{
 	"inventory": {"read_inventory", "read_locations"},
 }
 
-// scopesOfCommands lists the scopes of the commands that no config names. An app that lacks them still passes.
+// scopesOfCommands lists the scopes of the syncs. An app that lacks them still passes, unless a feed runs that sync.
 var scopesOfCommands = map[string][]string{
 	"sync products": {"write_products"},
 	"sync stock":    {"read_locations", "read_products", "write_inventory"},
@@ -56,6 +56,11 @@ func (exam *targetExam) needs() map[string][]string {
 	for name, books := range exam.Config.Books {
 		if books.Shop == exam.name {
 			need("books."+name, "read_orders")
+		}
+	}
+	for name, feed := range exam.Config.Feeds {
+		if feed.To == exam.name {
+			need("feeds."+name, scopesOfCommands["sync "+feed.Sync]...)
 		}
 	}
 	for mutation := range exam.target.Checks {

@@ -44,8 +44,7 @@ type data struct {
 	open    func() (io.ReadCloser, error)
 }
 
-// check reads the source, starts a run if one is needed, and records in s how the source is doing. A fault of the
-// source is a user's error.
+// check reads the source, starts a run if one is needed, and records in s how the source is doing.
 func (j job) check(ctx context.Context, s *state, asked request) (done outcome, err error) {
 	if !asked.DryRun {
 		s.trimmedTo, err = j.Runner.TrimFeedRuns(ctx, j.name, s.trimmedTo, runsKeptWhole)
@@ -55,7 +54,7 @@ func (j job) check(ctx context.Context, s *state, asked request) (done outcome, 
 	}
 	var read *data
 	if j.Folder != "" {
-		read, err = j.readFolder(s, asked.settle)
+		read, err = j.readFolder(ctx, s, asked.settle)
 	} else {
 		read, err = j.readTarget(ctx, s)
 	}
@@ -82,6 +81,10 @@ func (j job) runIfNeeded(ctx context.Context, s *state, read *data, asked reques
 	if err != nil {
 		return done, err
 	}
+	if applied := past.applied.FeedFile(); read.digest == applied.Digest {
+		// A bad file that came between two copies of the same data does not make that data new.
+		s.changedAt = applied.ChangedAt
+	}
 	if !asked.Force && !asked.DryRun {
 		done, err = past.decide(read, asked.origin != "")
 		if err != nil || done != (outcome{}) {
@@ -89,6 +92,9 @@ func (j job) runIfNeeded(ctx context.Context, s *state, read *data, asked reques
 		}
 	}
 	file := api.FeedFile{Feed: j.name, Digest: read.digest, SavedAt: read.savedAt.UTC(), ChangedAt: s.changedAt.UTC()}
+	if past.last != nil {
+		file.Follows = past.last.ID
+	}
 	if age := time.Since(s.changedAt); age > j.StaleAfter.Duration {
 		file.Stale = fmt.Sprintf("the data is %s old", english.Span(age))
 	}
@@ -129,7 +135,7 @@ func (j job) startRun(ctx context.Context, read *data, about api.FeedFile, asked
 	default:
 		id, err = j.Catalog.Sync(ctx, origin, j.productRequest(options))
 	}
-	if isUsersError(err) || file.Digest != read.digest {
+	if err != nil && ctx.Err() == nil {
 		if err := j.Runner.DiscardFile(ctx, file); err != nil {
 			return 0, fmt.Errorf("discard the copy of %s: %w", read.name, err)
 		}

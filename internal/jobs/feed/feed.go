@@ -108,9 +108,8 @@ func (j job) checkIfDue(ctx context.Context) (next time.Time, err error) {
 			return nil
 		}
 		_, err := j.check(ctx, s, request{settle: j.settleTime()})
-		switch unsettled, isUnsettled := errors.AsType[*unsettledError](err); {
-		case isUnsettled:
-			s.retryAt = unsettled.until
+		switch _, isUnsettled := errors.AsType[*unsettledError](err); {
+		case isUnsettled: // The check has set a time to look again.
 		case isUsersError(err):
 			j.Log.Warn("a feed could not be run", "feed", j.name, "target", j.To, "reason", err)
 		case err != nil:
@@ -151,8 +150,8 @@ func (s *Service) Run(ctx context.Context, name, origin string, options api.Feed
 	return done.runID, done.reason, err
 }
 
-// inTurn waits until the feed is neither being checked nor running. It then lets change alter the feed's state, and
-// stores that unless change fails for a reason of Waybill's own.
+// inTurn waits until this node is not checking the feed, and then calls updateState. If another node starts a run of
+// the feed meanwhile, it begins again.
 func (j job) inTurn(ctx context.Context, change func(*state) error) error {
 	entry, _ := j.turns.LoadOrStore(j.name, make(chan struct{}, 1))
 	turn := entry.(chan struct{})
@@ -162,6 +161,16 @@ func (j job) inTurn(ctx context.Context, change func(*state) error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	for {
+		if err := j.updateState(ctx, change); !errors.Is(err, run.ErrFeedMovedOn) {
+			return err
+		}
+	}
+}
+
+// updateState waits for the feed's last run to end, lets change alter the feed's state, and stores that. The state is
+// stored even if change fails, since the failure that it records is what raises an alert.
+func (j job) updateState(ctx context.Context, change func(*state) error) error {
 	if err := j.awaitLastRun(ctx); err != nil {
 		return err
 	}
@@ -171,13 +180,10 @@ func (j job) inTurn(ctx context.Context, change func(*state) error) error {
 	}
 	after := before
 	err = change(&after)
-	if after == before || err != nil && !isUsersError(err) {
+	if after == before || ctx.Err() != nil || errors.Is(err, run.ErrFeedMovedOn) {
 		return err
 	}
-	if err := j.DB.Write(ctx, func(tx *db.Tx) error { return after.save(tx, j.name) }); err != nil {
-		return err
-	}
-	return err
+	return cmp.Or(j.DB.Write(ctx, func(tx *db.Tx) error { return after.save(tx, j.name) }), err)
 }
 
 func (j job) awaitLastRun(ctx context.Context) error {

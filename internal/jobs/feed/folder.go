@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -13,7 +14,9 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/internal/core/api"
+	"github.com/waybill/waybill/internal/core/config"
 	"github.com/waybill/waybill/internal/core/usererr"
+	"github.com/waybill/waybill/internal/lib/loop"
 )
 
 const (
@@ -52,8 +55,8 @@ func (j job) settleTime() time.Duration {
 }
 
 // readFolder returns the folder's newest file, or nil if it has none.
-func (j job) readFolder(s *state, settle time.Duration) (*data, error) {
-	newest, err := j.newestFile()
+func (j job) readFolder(ctx context.Context, s *state, settle time.Duration) (*data, error) {
+	newest, err := NewestFile(j.Feed)
 	if err != nil {
 		return nil, usererr.New(usererr.ErrInvalid, "could not read the folder: %v", err)
 	}
@@ -79,23 +82,27 @@ func (j job) readFolder(s *state, settle time.Duration) (*data, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A file server whose clock is behind makes a growing file look old, so a new file is also watched by this clock.
+	if !loop.Sleep(ctx, time.Until(s.seenAt.Add(min(settle, shortestSettle)))) {
+		return nil, ctx.Err()
+	}
 	if after, err := os.Stat(path); err != nil || versionOf(after) != s.version {
 		return nil, &unsettledError{name: read.name, until: time.Now().Add(settle)}
 	}
 	return read, nil
 }
 
-// newestFile returns the feed's file that was changed last, or nil. Of files with one time, the last by name wins.
-func (j job) newestFile() (newest fs.FileInfo, err error) {
-	entries, err := os.ReadDir(j.Folder)
+// NewestFile returns the file in a feed's folder that was changed last, or nil. Of files with one time, the last by name wins.
+func NewestFile(feed *config.Feed) (newest fs.FileInfo, err error) {
+	entries, err := os.ReadDir(feed.Folder)
 	if err != nil {
 		return nil, err
 	}
 	for _, entry := range entries {
-		if !isFeedFile(entry.Name(), j.Files) {
+		if !isFeedFile(entry.Name(), feed.Files) {
 			continue
 		}
-		info, err := os.Stat(filepath.Join(j.Folder, entry.Name())) // Stat follows a link, such as latest.csv.
+		info, err := os.Stat(filepath.Join(feed.Folder, entry.Name())) // Stat follows a link, such as latest.csv.
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}

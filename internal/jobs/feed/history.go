@@ -59,24 +59,25 @@ func (j job) loadHistory(ctx context.Context) (h history, err error) {
 
 // decide returns the zero outcome if the data is to be run, and otherwise what stands in place of a run. It does no I/O.
 func (h history) decide(read *data, isByHand bool) (outcome, error) {
-	rest := func(format string, r *run.Run) (outcome, error) {
-		return outcome{reason: read.name + " has not changed since " + fmt.Sprintf(format, r.ID)}, nil
+	unchangedSince := func(r *run.Run, remark string) (outcome, error) {
+		return outcome{reason: fmt.Sprintf("%s has not changed since run %d%s", read.name, r.ID, remark)}, nil
 	}
 	applied := h.applied.FeedFile()
 	switch isSame := read.digest == h.last.FeedFile().Digest; {
 	case read.digest == h.undone.FeedFile().Digest:
-		return rest("run %d, which was undone", h.undone)
+		return unchangedSince(h.undone, ", which was undone")
 	case !isSame && read.digest != applied.Digest && read.savedAt.Before(applied.SavedAt):
 		return outcome{}, usererr.New(usererr.ErrInvalid, "%s was saved at %s, so it is older than the file that run %d applied; bring a newer one",
 			read.name, read.savedAt.UTC().Format(time.RFC3339), h.applied.ID)
 	case !isSame, h.hasWorkLeft, h.last.State == run.Failed:
 		return outcome{}, nil
-	case h.last.State == run.Held && h.isOutdated && isByHand: // The person needs a plan that can be approved.
+	// A person needs a plan that can be approved. And an earlier run that was approved may have made this data look sound.
+	case h.last.State == run.Held && h.isOutdated && (isByHand || h.applied != nil && h.applied.EndedAt.After(h.last.EndedAt)):
 		return outcome{}, nil
 	case h.last.State == run.Held:
 		return outcome{runID: h.last.ID}, nil
 	case h.last.State == run.Cancelled:
-		return rest("run %d, which was cancelled", h.last)
+		return unchangedSince(h.last, ", which was cancelled")
 	}
-	return rest("run %d", h.last)
+	return unchangedSince(h.last, "")
 }

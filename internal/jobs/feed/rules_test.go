@@ -144,9 +144,11 @@ func TestAFeedsMistakeIsNamed(t *testing.T) {
 		feeds.stock = `
 	for keys, want := range map[string]string{
 		`folder = "d", min_rows = 500, max_zeroed = false, options = { quantity = "On hand", max_change = "10 %" }`: "",
-		`every = "5m"`:                                   "give one source",
-		`folder = "d", from = "erp"`:                     "give one source",
-		`folder = "sftp://host/d"`:                       "a folder on this machine",
+		`every = "5m"`:               "give one source",
+		`folder = "d", from = "erp"`: "give one source",
+		`folder = "sftp://host/d"`:   "a folder on this machine",
+		`folder = "d" }
+		feeds.products = { folder = "./d/", files = "p*"`: "feeds.stock.files",
 		`folder = "d", row = "."`:                        "go with from",
 		`folder = "d", files = "["`:                      "feeds.stock.files",
 		`folder = "d", to = "erp"`:                       "feeds.stock.to",

@@ -87,7 +87,8 @@ func (s *state) recordRead(read *data) {
 // recordFault notes how the source is doing after a check, which may have failed.
 func (s *state) recordFault(feed *config.Feed, failure error, now time.Time) {
 	s.retryAt = time.Time{}
-	if _, isUnsettled := errors.AsType[*unsettledError](failure); isUnsettled {
+	if unsettled, isUnsettled := errors.AsType[*unsettledError](failure); isUnsettled {
+		s.retryAt = unsettled.until
 		// Until the new file has been read, the source is neither better nor worse than it was.
 		s.growingSince = cmp.Or(s.growingSince, now)
 		if growing := now.Sub(s.growingSince); growing > shortestSilence {

@@ -73,7 +73,7 @@ func (j job) status(ctx context.Context) (status Status, err error) {
 	switch {
 	case s.fault == stateFailed:
 		status.State, status.Problem, status.From = s.fault, s.problem, j.From
-		status.Advice = "Nothing was changed. The feed goes on by itself once its source is mended."
+		status.Advice = "Nothing was changed. The feed goes on by itself once that is mended."
 	case s.fault != "" && status.Problem == "":
 		status.State, status.Problem = s.fault, s.problem
 		status.Advice = fmt.Sprintf("Look at what makes its data or, if that is normal, raise feeds.%s.%s_after.", j.name, s.fault)

@@ -23,7 +23,11 @@ var feedProblems = map[string]struct {
 func (s *problemFinder) feeds() error {
 	for _, f := range s.feedStatuses {
 		key := alertKey{kindFeed, f.Target, f.Name}
-		_, isKnown := s.alerts[key]
+		known, isKnown := s.alerts[key]
+		// A new file ends its source's fault, but the spell is over only if that file's run ends well.
+		if f.State == string(run.Running) && isKnown && known.clearedAt.IsZero() {
+			f.State, f.Problem = "failed", fmt.Sprintf("its source was at fault, and run %d of its new data has yet to end", f.Last.ID)
+		}
 		if f.Problem != "" && (isKnown || !s.isOut(f.From)) {
 			concern := Concern{Type: feedProblems[f.State].concern, Name: f.Name, Reason: f.Problem}
 			if f.Last != nil && f.Last.State == run.Held && concern.Type == FeedHeld {

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -11,9 +12,10 @@ import (
 	"github.com/waybill/waybill/internal/core/api"
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/outbox"
+	"github.com/waybill/waybill/internal/core/target"
 )
 
-// This file looks up and trims the runs of a feed, which are syncs whose origin names the feed.
+// This file queues, looks up and trims the runs of a feed, which are syncs whose origin names the feed.
 
 const feedOriginPrefix = "feed:"
 
@@ -26,6 +28,31 @@ func FeedOrigin(feed string) string { return feedOriginPrefix + feed }
 
 // IsFeeds reports whether a feed made the run.
 func (r *Run) IsFeeds() bool { return strings.HasPrefix(r.Origin, feedOriginPrefix) }
+
+// ErrFeedMovedOn means that another node has started a run of the feed since this one looked.
+var ErrFeedMovedOn = errors.New("another node has started a run of the feed")
+
+// QueueSync is Queue for a sync, which a feed may have asked for. Any node can run a feed by hand, so a feed's run is
+// stored only if the run that it follows has ended, and is still the feed's last.
+func (r *Runner) QueueSync(ctx context.Context, run Run, file *api.FeedFile, input any) (int64, error) {
+	if file == nil || !run.IsFeeds() {
+		return r.Queue(ctx, run, input)
+	}
+	err := r.db.Write(ctx, func(tx *db.Tx) error {
+		if err := target.Lock(tx, run.Target); err != nil {
+			return err
+		}
+		last, err := FeedRuns{Series: run.Series(), Feed: file.Feed}.Last(tx.Reader)
+		if err != nil {
+			return err
+		}
+		if last != nil && (last.ID != file.Follows || last.State == Running) {
+			return ErrFeedMovedOn
+		}
+		return r.Create(tx, &run, input)
+	})
+	return run.ID, err
+}
 
 // FeedFile returns what the feed that made a run knew of its file. It is zero for a nil run, and for any other run.
 func (r *Run) FeedFile() api.FeedFile {

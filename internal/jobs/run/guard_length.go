@@ -26,8 +26,9 @@ const (
 
 // fileLength is what a run remembers of its file, for the next file to be compared with.
 type fileLength struct {
-	Rows   int    `json:"rows"`
-	Usable int    `json:"usable"` // the rows that were not refused
+	Rows   int `json:"rows"`
+	Usable int `json:"usable"` // the rows that were not refused
+	// Ending is how the next file should end, which is usually how this one did.
 	Ending string `json:"ending,omitempty"`
 }
 
@@ -45,7 +46,12 @@ func (r *Runner) guardLength(ctx context.Context, run *Run, at *Position, option
 	if err != nil {
 		return trip, err
 	}
-	return judgeLength(Limit(options.MinRows), at.File, lastRow, good, goodRun), nil
+	trip = judgeLength(Limit(options.MinRows), at.File, lastRow, good, goodRun)
+	// A cut that happened to do no harm must not excuse the next. Only a person's consent shows that the source has changed its ways.
+	if trip.Reason == "" && at.File.Ending == endsInsideLine && good.Ending == endsWithLineBreak {
+		at.File.Ending = endsWithLineBreak
+	}
+	return trip, nil
 }
 
 // judgeLength compares a file with the last good one, which is zero if there is none.
@@ -57,9 +63,13 @@ func judgeLength(least Limit, file fileLength, lastRow Row, good fileLength, goo
 	// Rows that were refused last time may be gone because someone mended the file, so the usable rows must fall too.
 	case least.IsShare() && least.isMissed(file.Rows, good.Rows) && least.isMissed(file.Usable, good.Usable):
 		trip.Reason = fmt.Sprintf("the file has %s, which is under %s of the %s in run %d", english.Count(file.Rows, "row"), least, english.Number(good.Rows), goodRun)
+	// Such a file would otherwise pass for current, and be the measure of the next. One with no usable row is neither.
+	case least.IsShare() && least.isMissed(file.Usable, good.Usable) && 0 < file.Usable && 2*file.Usable < good.Usable:
+		trip.Reason = fmt.Sprintf("%s of the file's %s are refused, which leaves under half of the %s that run %d could use",
+			english.Number(file.Rows-file.Usable), english.Count(file.Rows, "row"), english.Number(good.Usable), goodRun)
 	// A file that loses only its last few bytes has all of its rows, and may say 1 where it meant 120.
 	case file.Ending == endsInsideLine && good.Ending == endsWithLineBreak && lastRow.mayBeCut(file.Rows < good.Rows):
-		trip.Reason = fmt.Sprintf("the file does not end with a line break, as that of run %d did, so its last row may be cut short", goodRun)
+		trip.Reason = "the file lacks the final line break that earlier ones had, so its last row may be cut short"
 		for _, change := range lastRow.Changes {
 			lastRow.AddToTrip(&trip, change)
 		}

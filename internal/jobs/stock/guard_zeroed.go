@@ -16,21 +16,23 @@ func (j *job) guardZeroed(ctx context.Context) (api.Trip, error) {
 	if !limit.IsOn() {
 		return trip, nil
 	}
-	err := j.eachInStock(ctx, true, func(t task) {
-		if t.To <= 0 {
-			t.row.AddToTrip(&trip, t.row.Changes[0])
-		}
-	})
-	if err != nil || limit.IsShare() && trip.Count <= run.FewChanges {
+	zeroesAny := false
+	err := j.eachInStock(ctx, true, func(t task) { zeroesAny = zeroesAny || t.To <= 0 })
+	if err != nil || !zeroesAny {
 		return trip, err
 	}
 	inStock := 0
 	err = j.eachInStock(ctx, false, func(t task) {
-		if t.row.Result != run.Conflict { // A conflict cannot go to 0, so counting it would hide the share of those that can.
-			inStock++
+		inStock++
+		switch {
+		case t.row.Pending && t.To <= 0:
+			t.row.AddToTrip(&trip, t.row.Changes[0])
+		// Later runs of the same file may settle conflicts a few at a time, and so never trip the guard.
+		case t.row.Result == run.Conflict && t.Want <= 0:
+			t.row.AddToTrip(&trip, api.Change{Action: api.Set, Field: j.in.Policy.QuantityName, Old: fmt.Sprint(t.Shop.Quantity), New: fmt.Sprint(t.Want)})
 		}
 	})
-	if limit.IsExceeded(trip.Count, inStock) {
+	if limit.IsExceeded(trip.Count, inStock) && (!limit.IsShare() || trip.Count > run.FewChanges) {
 		trip.Reason = fmt.Sprintf("%s of the %s quantities in stock would go to 0, which is over the limit of %s", english.Number(trip.Count), english.Number(inStock), limit)
 	}
 	return trip, err

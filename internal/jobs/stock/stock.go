@@ -95,7 +95,7 @@ func (s *Service) Sync(ctx context.Context, origin string, request api.StockSync
 		return 0, run.RefuseFile(file, err)
 	}
 	in.Policy.QuantityName = in.Layout.QuantityName
-	return s.Runner.Queue(ctx, run.Run{Target: request.Target, Kind: run.SyncKind, Name: runName, Origin: origin, FileName: file.Name}, in)
+	return s.Runner.QueueSync(ctx, run.Run{Target: request.Target, Kind: run.SyncKind, Name: runName, Origin: origin, FileName: file.Name}, request.Feed, in)
 }
 
 // Table returns the layout of the file that a run read.
