@@ -70,7 +70,7 @@ func (f shopFacts) hasHiddenOrders(ctx context.Context, shop shopify.Client) (bo
 	if err != nil {
 		return false, fmt.Errorf("read the shop's oldest visible order: %w", err)
 	}
-	isYoung := time.Since(data.Get("shop.createdAt").Time()) < visibleOrders
+	isYoung := time.Since(data.Get("shop.createdAt").Time()) < shopify.OrderWindow
 	return !isYoung && data.Get("orders.nodes.0.number").Int() != firstOrderNumber, nil
 }
 
