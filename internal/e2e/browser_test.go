@@ -129,6 +129,7 @@ func TestBinaryInChromiumAnOrderIsFoundEditedAndDelivered(t *testing.T) {
 	}
 
 	b.clickPauseAndResumeTwice(waybill.client)
+	b.syncStockFile(waybill.client, owner{t, in.sim})
 	b.updateUnderAFinger(waybill.client)
 
 	// A breach of the content policy, a missing asset or an error in the script would show here.

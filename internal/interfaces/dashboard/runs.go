@@ -90,8 +90,8 @@ type runView struct {
 	Rows     list[run.Row]
 	Findings list[reconcile.Finding]
 	Titles   titles
-	// IsRoutineHold means that the run is held whatever its plan, so that its reason tells nothing.
-	IsRoutineHold bool
+	// HidesReason is set for a sync that would be held whatever its plan, or whose guards are shown one by one.
+	HidesReason bool
 	// PlanAgain is the address of the form that makes a new plan from a sync's file.
 	PlanAgain string
 }
@@ -140,7 +140,7 @@ func (view *runView) addFile(sync *run.Run) error {
 	if err := sync.Decode(&options, &run.Position{}); err != nil {
 		return err
 	}
-	view.IsRoutineHold = sync.State == run.Held && (sync.Undoes != 0 || options.MaxChange == holdAnyChange)
+	view.HidesReason = sync.State == run.Held && (len(view.Job.Sync.Guards) > 0 || sync.Undoes != 0 || options.MaxChange == holdAnyChange)
 	// A feed's file needs the feed's options, which the form would not have.
 	if options.FileID != "" && options.Feed == nil && sync.State != run.Running {
 		view.PlanAgain = link("/files/"+options.FileID, "sync", sync.Name, "target", sync.Target)

@@ -46,7 +46,11 @@ func (l *Live) AddStaff(ctx context.Context) error {
 	if err := l.feedFaultyCount(ctx); err != nil {
 		return fmt.Errorf("run the feed: %w", err)
 	}
-	if _, err := l.engine.Books.Request(ctx, "erp", "finance", api.BooksOptions{Month: "this"}); err != nil {
+	check, err := l.engine.Books.Request(ctx, "erp", "finance", api.BooksOptions{Month: "this"})
+	if err == nil { // An order that is placed during the check would be listed as pending.
+		_, err = l.engine.Runner.Wait(ctx, check)
+	}
+	if err != nil {
 		return fmt.Errorf("check the books: %w", err)
 	}
 	return nil
