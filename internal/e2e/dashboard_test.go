@@ -177,7 +177,7 @@ func TestATimelineShowsWhatReconciliationFoundAndRepaired(t *testing.T) {
 		ada := r.signIn("Ada")
 		ada.search("#1001").says("Delivered to erp", "Finding never heard", "repaired", "Repair orders/create", "Write 1", "Attempt 1 done")
 		ada.open("/runs").says("Reconcile orders", "1 compared, 1 finding").follow("1 Reconcile").
-			says("Findings 1", "Repaired 1", "Order 1", "never heard").follow("Order 1").says("Order #1001")
+			says("Findings 1", "Repaired 1", "Order #1001", "never heard").follow("Order #1001").says("Order #1001")
 
 		// A finding that a person has dealt with no longer speaks for the order.
 		r.subscribe("orders/create")

@@ -24,3 +24,22 @@ func TestAPreviewFindsHeadingsThatAreNotKnown(t *testing.T) {
 		}
 	}
 }
+
+func TestAPreviewOfAWorkbookShowsTheSheetWithKnownHeadingsUnlessOneIsNamed(t *testing.T) {
+	table := func(name string, headings ...string) Output {
+		return Output{Name: name, Rows: func(yield func([]Value, error) bool) {
+			_ = yield(Headings(headings...), nil) && yield([]Value{Text("A"), Number("1")}, nil)
+		}}
+	}
+	var book strings.Builder
+	if err := WriteWorkbook(&book, table("Notes", "Who", "What"), table("Prices", "SKU", "Net")); err != nil {
+		t.Fatal(err)
+	}
+	for named, want := range map[string]string{"": "[{SKU [A]} {Net [1]}]", "Notes": "[{Who [A]} {What [1]}]"} {
+		source := Source{Open: func() io.Reader { return strings.NewReader(book.String()) }, Sheet: named}
+		preview, err := ReadPreview(source, Vocabulary{Columns: []Column{{Name: "SKU"}}, Keys: []string{"SKU"}})
+		if got := fmt.Sprint(preview); err != nil || got != "{[Notes Prices] "+want+"}" {
+			t.Errorf("sheet %q: got %s and %v, want %s", named, got, err, want)
+		}
+	}
+}
