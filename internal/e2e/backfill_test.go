@@ -307,7 +307,7 @@ func TestABackfillAdoptsAKeyedInOrderThatDoesNotPassWhenYet(t *testing.T) {
 		r.keyInOrder("#1001", false)
 		r.goLive(paidOnly)
 		r.subscribe(orderTopics...)
-		equal(r, "counts", r.backfill("orders", `"yes":true`).counts(), "done: orders 1 adopted")
+		equal(r, "counts", r.backfill("orders", `"yes":true`).counts(), "done: orders 1 adopted 1 skipped")
 		o.pay(keyed)
 		o.pay(other)
 		r.settle()
@@ -437,6 +437,10 @@ func TestAnAdoptionIsCheckedAgainstTheShopAndCanBeUndone(t *testing.T) {
 
 		r.sim.SetFaults(sim.Faults{Outage: true})
 		equal(r, "while the shop is down", r.adoptOrders("adopt", "5501234567998", "1005").get(`[adopted,unchecked,refused.#.id]`).Raw, `[1,1,["1005"]]`)
+		contains(r, "its cause", r.adoptOrders("adopt", "5501234567998").get("shop_failure").Str, "the shop could not be read")
+		r.sim.SetFaults(sim.Faults{})
+		time.Sleep(time.Hour)
+		contains(r, "once it is back", r.adoptOrders("adopt", "5501234567998").body, "the shop has no Order with that id")
 	})
 }
 
@@ -448,7 +452,7 @@ func TestUndoingAnAdoptionGivesBackACancelledWrite(t *testing.T) {
 		r.settle()
 		r.decideOn(r.onlyDeadLetter(), "cancel", "")
 		equal(r, "adopted", r.adoptOrders("adopt", "#1001").get("adopted").Int(), 1)
-		equal(r, "undone", r.adoptOrders("unadopt", "#1001").get("undone").Int(), 1)
+		equal(r, "undone", r.adoptOrders("unadopt", "#1001").get("[undone,warnings.#]").Raw, "[1,1]")
 		contains(r, "a backfill", r.backfill("orders", `"yes":true`).text(), "#1001 unchanged orders: it has not arrived yet")
 	})
 }

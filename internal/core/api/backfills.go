@@ -4,11 +4,12 @@ import "time"
 
 // BackfillOptions is the options for starting a backfill.
 type BackfillOptions struct {
-	Since  time.Time `json:"since,omitzero" doc:"Take what was made at this time or later."`
-	Only   []string  `json:"only,omitempty" maxItems:"250" doc:"In place of since: just these, each by its id or an order's name."`
-	DryRun bool      `json:"dry_run,omitempty" doc:"Make the plan, and change nothing."`
-	Yes    bool      `json:"yes,omitempty" doc:"Go ahead at once. Otherwise the run is held with its plan, until it is resumed."`
-	Unseen string    `json:"unseen,omitempty" enum:"send,adopt" doc:"For a follow-up that may have been keyed in with its parent, where its route cannot look. By default it is left."`
+	Since      time.Time `json:"since,omitzero" doc:"Take what was made at this time or later."`
+	SinceLocal string    `json:"since_local,omitempty" doc:"In place of since: a date in the shop's time zone, as 2026-12-01 or 2026-12-01 09:00:00."`
+	Only       []string  `json:"only,omitempty" maxItems:"250" doc:"In place of since: just these, each by its id or an order's name."`
+	DryRun     bool      `json:"dry_run,omitempty" doc:"Make the plan, and change nothing."`
+	Yes        bool      `json:"yes,omitempty" doc:"Go ahead at once. Otherwise the run is held with its plan, until it is resumed."`
+	Unseen     string    `json:"unseen,omitempty" enum:"send,adopt" doc:"For a follow-up that may have been keyed in with its parent, where its route cannot look. By default it is left."`
 }
 
 // Backfill is the options and the progress of a backfill. Its rows are counted in the run's sync too.

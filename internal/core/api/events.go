@@ -117,10 +117,11 @@ type Adoption struct {
 
 // Adopted is the result of an Adoptions request.
 type Adopted struct {
-	Adopted   int       `json:"adopted"`
-	Known     int       `json:"known" doc:"Already delivered or adopted."`
-	Refused   []Refusal `json:"refused" nullable:"false"`
-	Unchecked int       `json:"unchecked,omitempty" doc:"Ids that were taken on trust, as the shop could not be read or may hide them."`
+	Adopted     int       `json:"adopted"`
+	Known       int       `json:"known" doc:"Already delivered or adopted."`
+	Refused     []Refusal `json:"refused" nullable:"false"`
+	Unchecked   int       `json:"unchecked,omitempty" doc:"Ids that were taken on trust, as the shop could not be read or may hide them."`
+	ShopFailure string    `json:"shop_failure,omitempty" doc:"Set if ids are unchecked because the shop could not be read. Sending them again checks them."`
 }
 
 // Unadopted is the result of undoing adoptions.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/waybill/waybill/internal/core/db"
@@ -148,26 +150,44 @@ func (in *Inbox) unadopt(tx *db.Tx, r *route.Route, a Adoption, result *Adopted)
 	if err := tx.Exec(`DELETE FROM claims WHERE resource = $1 AND source = $2 AND write_id = -1`, a.Resource, r.From); err != nil {
 		return fmt.Errorf("release the records of %s: %w", a.Resource, err)
 	}
-	if err := in.warnOfSentFollowUps(tx.Reader, r, a, result); err != nil {
+	warnings, err := in.followUpsThatStay(tx.Reader, r, a.Resource)
+	if err != nil {
 		return err
+	}
+	if restored.ClaimedBy != 0 {
+		warnings = append(warnings, fmt.Sprintf("its write was cancelled before it was adopted, so no backfill sends it; see `waybill events show %d`", restored.ClaimedBy))
+	}
+	if len(warnings) > 0 {
+		result.Warnings[a.ID] = strings.Join(warnings, ". Also, ")
 	}
 	return saveStates(tx, map[stateKey]route.State{key: restored})
 }
 
-// warnOfSentFollowUps names a follow-up of the same order that has gone, and so may have carried a wrong $parent.
-func (in *Inbox) warnOfSentFollowUps(reader db.Reader, r *route.Route, a Adoption, result *Adopted) error {
+// followUpsThatStay describes what undoing an adoption leaves of the resource's follow-ups. One that has gone may have
+// carried a wrong $parent. One that is adopted will not be sent, although its parent may be.
+func (in *Inbox) followUpsThatStay(reader db.Reader, r *route.Route, resource string) (warnings []string, err error) {
 	routed, err := db.All(reader.Query(selectDeliveries+`
 		WHERE event_id IN (SELECT id FROM events WHERE order_key = $1 AND target = $2) AND result = 'routed' AND NOT unrendered ORDER BY event_id`,
-		a.Resource, r.From), (*Delivery).columns)
+		resource, r.From), (*Delivery).columns)
 	if err != nil {
-		return fmt.Errorf("look for the follow-ups of %s: %w", a.Resource, err)
+		return nil, fmt.Errorf("look for the follow-ups of %s: %w", resource, err)
 	}
-	for _, d := range routed {
-		if followUp := in.byID.Get(d.Route); followUp != nil && followUp.After == r.Name {
-			result.Warnings[a.ID] = fmt.Sprintf("route %s has already followed it up, which is not undone; see `waybill events show %d`", followUp.Name, d.eventID)
+	routes, err := in.WithFollowUps(r.Name)
+	if err != nil {
+		return nil, err
+	}
+	for _, followUp := range routes[1:] {
+		state, err := loadState(reader, stateKey{followUp.ID, resource})
+		switch i := slices.IndexFunc(routed, func(d Delivery) bool { return d.Route == followUp.ID }); {
+		case err != nil:
+			return nil, err
+		case state.ClaimedBy == route.Adopted:
+			warnings = append(warnings, fmt.Sprintf("it is still adopted for route %s; undo that too, unless the destination has that record", followUp.Name))
+		case i >= 0:
+			warnings = append(warnings, fmt.Sprintf("route %s has already followed it up, which is not undone; see `waybill events show %d`", followUp.Name, routed[i].eventID))
 		}
 	}
-	return nil
+	return warnings, nil
 }
 
 // HasHeardOf reports whether an event or a listing has told of one of a source's resources.

@@ -70,6 +70,23 @@ func Admit(tx *db.Tx, r *route.Route, record source.Record, isFilteredOut bool) 
 	return saveStates(tx, map[stateKey]route.State{key: state})
 }
 
+// LastEventID returns the id of the newest event, or 0.
+func LastEventID(reader db.Reader) (id int64, err error) {
+	if err := reader.Query(`SELECT COALESCE(MAX(id), 0) FROM events`).Scan(&id); err != nil {
+		return 0, fmt.Errorf("find the newest event: %w", err)
+	}
+	return id, nil
+}
+
+// HasEventAfter reports whether an event with a higher id than after is about an order, or about what belongs to it.
+func HasEventAfter(reader db.Reader, sourceName, orderKey string, after int64) (exists bool, err error) {
+	err = reader.Query(`SELECT EXISTS (SELECT 1 FROM events WHERE order_key = $1 AND target = $2 AND id > $3)`, orderKey, sourceName, after).Scan(&exists)
+	if err != nil {
+		return false, fmt.Errorf("look for new events of %s: %w", orderKey, err)
+	}
+	return exists, nil
+}
+
 // MayHaveForgotten reports whether a restore may have lost the route's state of a record that it had sent.
 func (in *Inbox) MayHaveForgotten(ctx context.Context, r *route.Route, record source.Record) (bool, error) {
 	reader := in.db.Read(ctx)

@@ -133,8 +133,9 @@ type eventPlan struct {
 
 func (cr *comparer) planPage(s Selection) (plans []*eventPlan, next *Selection, err error) {
 	if s.Through == 0 { // The replays that this makes lie beyond it.
-		if err := cr.reader.Query(`SELECT COALESCE(MAX(id), 0) FROM events`).Scan(&s.Through); err != nil {
-			return nil, nil, fmt.Errorf("find the newest event: %w", err)
+		s.Through, err = LastEventID(cr.reader)
+		if err != nil {
+			return nil, nil, err
 		}
 	}
 	events, err := cr.loadPage(s)

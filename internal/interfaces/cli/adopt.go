@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,6 +69,7 @@ func (a *app) sendAdoptions(ctx context.Context, c *client, route string, record
 		total = api.Adopted{
 			Adopted: total.Adopted + result.Adopted, Known: total.Known + result.Known,
 			Refused: append(total.Refused, result.Refused...), Unchecked: total.Unchecked + result.Unchecked,
+			ShopFailure: cmp.Or(total.ShopFailure, result.ShopFailure),
 		}
 	})
 	if err != nil {
@@ -76,10 +78,15 @@ func (a *app) sendAdoptions(ctx context.Context, c *client, route string, record
 	err = a.print(total, func() {
 		printDetails(total.Refused)
 		fmt.Printf("Adopted %s; %d already known.\n", english.Count(total.Adopted, "resource"), total.Known)
-		if total.Unchecked > 0 {
-			fmt.Printf("Could not check %s: the shop hides orders over 60 days old without read_all_orders, or could not be read.\n", english.Count(total.Unchecked, "id"))
+		if total.Unchecked > 0 && total.ShopFailure == "" {
+			fmt.Printf("Could not check %s: the shop hides orders over 60 days old without read_all_orders.\n", english.Count(total.Unchecked, "id"))
 		}
 	})
+	// A mistyped id leaves the real order to be sent again, so an unchecked file must not pass for a sound one.
+	if total.ShopFailure != "" {
+		err = errors.Join(err, fmt.Errorf("%s adopted unchecked, as %s; run this again before a backfill, to check the file",
+			english.Count(total.Unchecked, "id"), total.ShopFailure))
+	}
 	return errors.Join(err, errorOfRefused(total.Refused))
 }
 
@@ -98,7 +105,8 @@ func (a *app) undoAdoptions(ctx context.Context, c *client, route string, record
 		printDetails(slices.Concat(total.Refused, total.Warnings))
 		fmt.Printf("Undid %s; %d not adopted.\n", english.Count(total.Undone, "adoption"), total.NotAdopted)
 		if total.Undone > 0 {
-			fmt.Printf("Nothing was sent. If the destination lacks them, `waybill backfill %s --since DATE` sends them.\n", route)
+			fmt.Printf("Nothing was sent, but the route now sends by itself any that is not too old for it, so adopt again at once what the destination has.\n"+
+				"`waybill backfill %s --since DATE` sends the older ones.\n", route)
 		}
 	})
 	return errors.Join(err, errorOfRefused(total.Refused))

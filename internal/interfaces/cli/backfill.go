@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +23,7 @@ import (
 func (a *app) backfill() *cobra.Command {
 	var options api.BackfillOptions
 	var files reportFiles
+	since := moment{at: &options.Since}
 	command := &cobra.Command{
 		Use: "backfill ROUTE", Short: "Send what is older than a route, and adopt what its destination already has", Args: cobra.ExactArgs(1),
 		Long: "Send what is older than a route, and adopt what its destination already has.\n\n" +
@@ -38,11 +40,14 @@ func (a *app) backfill() *cobra.Command {
 			if err := files.check(); err != nil {
 				return err
 			}
+			if since.lacksOffset {
+				options.Since, options.SinceLocal = time.Time{}, since.text
+			}
 			return a.runBackfill(cmd, args[0], options, files)
 		},
 	}
 	flags := command.Flags()
-	flags.Var(&moment{at: &options.Since}, "since", "take what was made since then: a date in this machine's zone, a time with its offset, or 30d")
+	flags.Var(&since, "since", "take what was made since then: a date in the shop's time zone, a time with its offset, or 30d")
 	flags.StringSliceVar(&options.Only, "only", nil, "take just this `order`, by name or id; repeat it for each")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the plan, and change nothing")
 	flags.BoolVarP(&options.Yes, "yes", "y", false, "go ahead without being asked")
@@ -140,7 +145,7 @@ func (c *client) printBackfill(ctx context.Context, r api.Run) error {
 		send, adopt, headings[2], headings[3] = "to send", "to adopt", "TO SEND", "TO ADOPT"
 	}
 	if !b.Since.IsZero() {
-		fmt.Printf("Made since %s:\n", b.Since.Local().Format("2006-01-02 15:04:05 -07:00"))
+		fmt.Printf("Made since %s:\n", b.Since.Format("2006-01-02 15:04:05 -07:00"))
 	}
 	for _, group := range []struct {
 		label        string

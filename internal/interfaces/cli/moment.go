@@ -13,6 +13,8 @@ type moment struct {
 	text string
 	// isEnd makes a date stand for its end, so that a range includes its last day.
 	isEnd bool
+	// lacksOffset means that the text is a date or a time that names no zone.
+	lacksOffset bool
 }
 
 func (m *moment) String() string { return m.text }
@@ -20,7 +22,7 @@ func (m *moment) String() string { return m.text }
 func (m *moment) Type() string { return "time" }
 
 func (m *moment) Set(text string) error {
-	m.text = text
+	m.text, m.lacksOffset = text, false
 	var ago config.Duration
 	if ago.UnmarshalText([]byte(text)) == nil && ago.Duration > 0 {
 		*m.at = time.Now().Add(-ago.Duration)
@@ -34,7 +36,7 @@ func (m *moment) Set(text string) error {
 		if m.isEnd && layout == time.DateOnly {
 			at = at.AddDate(0, 0, 1)
 		}
-		*m.at = at
+		*m.at, m.lacksOffset = at, layout != time.RFC3339
 		return nil
 	}
 	return errors.New("write a time ago such as 7d or 12h, a date such as 2026-12-01, or a time such as 2026-12-01T09:00:00-05:00")

@@ -34,7 +34,9 @@ type adoptionsRequest struct {
 
 func (s *server) adopt(ctx context.Context, in *adoptionsRequest) (api.Adopted, error) {
 	result, err := s.Reconciler.Adopt(ctx, in.Name, in.Body.Records)
-	return api.Adopted{Adopted: result.Changed, Known: result.Known, Refused: sortedByID(result.Refused), Unchecked: result.Unchecked}, err
+	return api.Adopted{
+		Adopted: result.Changed, Known: result.Known, Refused: sortedByID(result.Refused), Unchecked: result.Unchecked, ShopFailure: result.ShopFailure,
+	}, err
 }
 
 func (s *server) unadopt(ctx context.Context, in *adoptionsRequest) (api.Unadopted, error) {

@@ -14,6 +14,8 @@ type Adopted struct {
 	inbox.Adopted
 	// Unchecked counts the ids that were taken on trust.
 	Unchecked int
+	// ShopFailure says that the shop could not be read, if an id was taken on trust for that reason.
+	ShopFailure string
 }
 
 // Adopt checks some ids and names against a route's shop, and records that its destination has those resources.
@@ -50,8 +52,11 @@ func (r *Reconciler) changeAdoptions(ctx context.Context, routeName string, reco
 		if id.refusal != "" {
 			result.Refused[records[i].ID] = id.refusal
 		}
-		if id.isUnchecked && result.Refused[records[i].ID] == "" {
+		if id.unchecked != "" && result.Refused[records[i].ID] == "" {
 			result.Unchecked++
+			if id.shopFailed {
+				result.ShopFailure = id.unchecked
+			}
 		}
 	}
 	return result, err

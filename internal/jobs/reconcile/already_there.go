@@ -14,8 +14,9 @@ import (
 // standInParent is the value of $parent for a parent that has not arrived.
 var standInParent = json.RawMessage(`"PARENT"`)
 
-// withholdListed takes out of a gap the needs whose repair would make a second copy of a record that the destination lists, with
-// those of their follow-ups, which may have been keyed in too. withheld names such routes for the gap's order, and gains this gap's.
+// withholdListed takes out of a gap each need whose repair might make a second copy, because the destination has the record or
+// cannot be asked. It takes out the needs of the follow-ups too, which may have been keyed in with it.
+// withheld is the set of routes that are held back for the gap's order. This function adds to it.
 func (p *runStep) withholdListed(ctx context.Context, gap *inbox.Gap, routes []*route.Route, withheld map[string]bool) error {
 	var kept []route.Need
 	for _, need := range gap.Needs {
@@ -36,14 +37,21 @@ func (p *runStep) withholdListed(ctx context.Context, gap *inbox.Gap, routes []*
 		if err != nil {
 			return err
 		}
-		if s.presence != present && s.presence != doubtful {
+		// A find that has failed now may succeed once the repair is routed, and that would set the follow-ups off.
+		if s.problem != "" && r.Flow != nil && mayHaveKeyedFollowUps(r, *gap, routes) {
+			s = sighting{presence: unreadable, detail: s.problem}
+		}
+		if s.presence == unseen || s.presence == absent {
 			kept = append(kept, need)
 			continue
 		}
 		withheld[r.Name] = true
 		f := Finding{Kind: AlreadyThere, Resource: gap.Resource, Route: r.Name, Status: Open, orderKey: gap.OrderKey, Detail: "it is not sent, as " + s.detail}
-		if s.presence == present {
+		switch s.presence {
+		case present:
 			f.Detail += fmt.Sprintf("; `waybill backfill %s --only %s` adopts it", r.Name, gap.OrderKey)
+		case unreadable:
+			f.Kind, f.Detail = NotDelivered, "it is not sent until a run can see whether the destination has it: "+s.detail
 		}
 		p.addFinding(f, nil)
 	}
@@ -57,9 +65,14 @@ func needsALook(r *route.Route, gap inbox.Gap, routes []*route.Route) bool {
 	if r.Deliver != route.Once || gap.Deleted || len(checksOf(r)) == 0 {
 		return false
 	}
+	return r.Compare.Path != "" || mayHaveKeyedFollowUps(r, gap, routes)
+}
+
+// mayHaveKeyedFollowUps reports whether a route has follow-ups, and a record is from before the route first ran.
+func mayHaveKeyedFollowUps(r *route.Route, gap inbox.Gap, routes []*route.Route) bool {
 	hasFollowUps := slices.ContainsFunc(routes, func(other *route.Route) bool { return other.After == r.Name })
 	isOlderThanRoute := r.FirstRanAt.IsZero() || gap.CreatedAt.Before(r.FirstRanAt.Truncate(time.Second))
-	return r.Compare.Path != "" || hasFollowUps && isOlderThanRoute
+	return hasFollowUps && isOlderThanRoute
 }
 
 // lookBeforeRepair looks for a resource that a route is about to be given.

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/internal/core/api"
+	"github.com/waybill/waybill/internal/core/lane"
 	"github.com/waybill/waybill/internal/core/route"
 	"github.com/waybill/waybill/internal/core/usererr"
 	"github.com/waybill/waybill/internal/jobs/run"
@@ -28,15 +30,19 @@ type backfillInput struct {
 
 // Backfill queues a backfill, and returns its run's id.
 func (r *Reconciler) Backfill(ctx context.Context, routeName, origin string, options api.BackfillOptions) (int64, error) {
-	switch {
-	case options.Since.IsZero() == (len(options.Only) == 0):
-		return 0, usererr.New(usererr.ErrInvalid, "give either since, the time to backfill from, or only, the orders to backfill")
-	case options.Since.After(time.Now()):
-		return 0, usererr.New(usererr.ErrInvalid, "since is %s, which is in the future; write a date as year-month-day", options.Since.Format(time.RFC3339))
+	hasSince, hasLocal := !options.Since.IsZero(), options.SinceLocal != ""
+	if hasSince && hasLocal || (hasSince || hasLocal) == (len(options.Only) > 0) {
+		return 0, usererr.New(usererr.ErrInvalid, "give either since or since_local, the time to backfill from, or only, the orders to backfill")
 	}
 	scope, err := r.scopeOf(routeName)
+	if err == nil && hasLocal {
+		options.Since, err = parseInShopZone(ctx, scope.job.client, options.SinceLocal)
+	}
 	if err != nil {
 		return 0, err
+	}
+	if options.Since.After(time.Now()) {
+		return 0, usererr.New(usererr.ErrInvalid, "since is %s, which is in the future; write a date as year-month-day", options.Since.Format(time.RFC3339))
 	}
 	input := backfillInput{BackfillOptions: options}
 	identified, err := r.identify(ctx, scope.job.client, scope.job.kind, options.Only)
@@ -44,14 +50,31 @@ func (r *Reconciler) Backfill(ctx context.Context, routeName, origin string, opt
 		return 0, err
 	}
 	for i, id := range identified {
-		if id.refusal != "" || id.isUnchecked {
-			return 0, usererr.New(usererr.ErrInvalid, "%s: %s", options.Only[i], id.reason())
+		if reason := cmp.Or(id.refusal, id.unchecked); reason != "" {
+			return 0, usererr.New(usererr.ErrInvalid, "%s: %s", options.Only[i], reason)
 		}
 		if !slices.Contains(input.Resources, id.resource) {
 			input.Resources = append(input.Resources, id.resource)
 		}
 	}
 	return r.Runner.Queue(ctx, run.Run{Target: scope.job.Target, Kind: BackfillKind, Name: routeName, Origin: origin}, input)
+}
+
+// parseInShopZone reads a date, with or without a time of day, as the shop's staff mean it.
+func parseInShopZone(ctx context.Context, client shopify.Client, text string) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, shopPatience)
+	defer cancel()
+	client.Priority = lane.Normal // A person is waiting.
+	zone, err := client.TimeZone(ctx)
+	if err != nil {
+		return time.Time{}, usererr.New(usererr.ErrUnavailable, "the shop could not be asked for its time zone: %v", err)
+	}
+	for _, layout := range []string{time.DateOnly, time.DateTime} {
+		if at, err := time.ParseInLocation(layout, text, zone); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, usererr.New(usererr.ErrInvalid, "since_local is %.40q; write it as 2026-12-01 or 2026-12-01 09:00:00", text)
 }
 
 // backfillScope is the routes that a backfill covers, and the reconciliation whose listing it uses.

@@ -21,7 +21,8 @@ type parentStanding int
 
 const (
 	noParent       parentStanding = iota
-	parentIsOwn                   // Waybill sends it or has sent it, with the follow-up's route in place
+	parentIsNew                   // the backfill sends it, as the destination lacks it
+	parentIsOwn                   // Waybill has sent it or begun to, with the follow-up's route in place
 	parentIsKeyed                 // it got there in another way, and the follow-up may have come with it
 	parentUnwanted                // it does not pass its route's when
 	parentMissing                 // it is not there, and is not about to be sent
@@ -35,8 +36,9 @@ const (
 
 // choiceFacts is all that a choice rests on.
 type choiceFacts struct {
-	isTaken bool // the route has delivered or adopted it, or has a write or a flow for it
-	isDue   bool // its state implies one of the route's topics, and passes when
+	isTaken   bool // the route has delivered or adopted it, or has a write or a flow for it
+	isAdopted bool
+	isDue     bool // its state implies one of the route's topics, and passes when
 	// isRoutesOwn means that the destination cannot have got it with its parent, as with a refund that is newer than the route.
 	isRoutesOwn bool
 	parent      parentStanding
@@ -46,6 +48,7 @@ type choiceFacts struct {
 
 const (
 	parentIsMissing = "its parent is neither at the destination nor about to be sent; backfill or adopt that first"
+	adoptedAlone    = "it is adopted, although the destination lacked its parent; if it is not there either, undo that with `waybill routes adopt --undo`, and backfill again"
 	mayBeKeyedIn    = "it may have been keyed in with its parent, and the route has no find or compare to tell; add one, or choose with --unseen send or --unseen adopt"
 )
 
@@ -53,6 +56,8 @@ const (
 func choose(f choiceFacts) (choice, string) {
 	s := f.sighting
 	switch {
+	case f.isAdopted && f.parent == parentIsNew:
+		return toLeave, adoptedAlone
 	case f.isTaken:
 		return isKnown, ""
 	case f.parent == parentUnwanted:
@@ -81,8 +86,10 @@ func chooseIfNotDue(f choiceFacts) (choice, string) {
 		return toAdopt, s.detail
 	case s.presence == doubtful:
 		return toLeave, s.detail
-	case s.problem != "" || f.parent == parentMissing:
+	case s.problem != "":
+		return toLeave, "the route does not want it yet, and will not send it without another backfill, as it cannot be looked for: " + s.problem
+	case f.parent == parentMissing:
 		return toIgnore, "it does not pass when"
 	}
-	return toAwait, "it does not pass when, and is sent if it ever does"
+	return toAwait, "the route does not want it yet, and sends it if it ever does"
 }

@@ -19,7 +19,8 @@ type family struct {
 }
 
 // commitFamilies returns the commit of a step: it stores the families' rows and, unless this is a plan, carries out their choices.
-func (b *backfillStep) commitFamilies(families []family) func(*db.Tx) error {
+// lastEvent is the id of the newest event from before the families were read from the shop.
+func (b *backfillStep) commitFamilies(families []family, lastEvent int64) func(*db.Tx) error {
 	before := *b.backfillCheckpoint
 	return func(tx *db.Tx) error {
 		// A transaction may be tried again, so each try starts from the same checkpoint.
@@ -30,7 +31,7 @@ func (b *backfillStep) commitFamilies(families []family) func(*db.Tx) error {
 		}
 		var rows []run.Row
 		for _, f := range families {
-			isCurrent, err := b.carryOut(tx, f)
+			isCurrent, err := b.carryOut(tx, f, lastEvent)
 			if err != nil {
 				return err
 			}
@@ -45,9 +46,15 @@ func (b *backfillStep) commitFamilies(families []family) func(*db.Tx) error {
 }
 
 // carryOut does what was chosen for a family. It does nothing and returns false if a webhook or a person has changed where a route stands with it.
-func (b *backfillStep) carryOut(tx *db.Tx, f family) (isCurrent bool, err error) {
+func (b *backfillStep) carryOut(tx *db.Tx, f family, lastEvent int64) (isCurrent bool, err error) {
 	if !b.Applies {
 		return true, nil
+	}
+	// An order may have been paid since it was read. Its route has then skipped that as too old, and would wait for it for ever.
+	if slices.ContainsFunc(f.items, (*item).isNewlyAwaited) {
+		if hasNews, err := inbox.HasEventAfter(tx.Reader, b.job.Target, f.resource, lastEvent); err != nil || hasNews {
+			return false, err
+		}
 	}
 	for _, it := range f.items {
 		now, err := inbox.StandingOf(tx.Reader, it.route, it.record.Resource)
@@ -101,8 +108,9 @@ func (b *backfillStep) storeEvents(tx *db.Tx, items []*item) error {
 // count adds a family's items to the run's counts, and returns their rows.
 func (b *backfillStep) count(f family) (rows []run.Row) {
 	for _, it := range f.items {
-		if it.topic == "" && (it.choice == toAwait || it.choice == toIgnore) {
-			continue // An order that has not been cancelled needs no row to say so.
+		b.AwaitsAny = b.AwaitsAny || it.isNewlyAwaited()
+		if it.topic == "" && it.route.ParentRoute != nil && (it.choice == toAwait || it.choice == toIgnore) {
+			continue // An order that has not been cancelled needs no row of a follow-up to say so.
 		}
 		counts := &b.Counts[slices.IndexFunc(b.Counts, func(c api.BackfilledRoute) bool { return c.Route == it.route.Name })]
 		b.After++
@@ -128,6 +136,11 @@ func (b *backfillStep) count(f family) (rows []run.Row) {
 		rows = append(rows, row)
 	}
 	return rows
+}
+
+// isNewlyAwaited reports whether the backfill is to change a route so that it takes the item once that falls due.
+func (it *item) isNewlyAwaited() bool {
+	return it.choice == toAwait && it.route.Deliver == route.Once && !it.standing.IsBackfilled
 }
 
 // describe returns the reason of an item's row, which starts with its route.

@@ -77,6 +77,10 @@ func (b *backfillStep) examineItem(ctx context.Context, r *route.Route, record s
 	}
 	facts := choiceFacts{unseen: b.Unseen}
 	it.topic, facts.isTaken = topicToSend(r, record, it.standing)
+	facts.isAdopted = r.Deliver == route.Once && it.standing.ClaimedBy == route.Adopted
+	if parent := itemOf(earlier, r.After, parentOfRecord(r, record)); parent != nil && parent.choice == toSend && parent.route.Deliver == route.Once {
+		facts.parent = parentIsNew
+	}
 	if !facts.isTaken {
 		if err := b.gatherFacts(ctx, it, &facts, earlier); err != nil {
 			return nil, err
@@ -85,6 +89,14 @@ func (b *backfillStep) examineItem(ctx context.Context, r *route.Route, record s
 	it.sighting = facts.sighting
 	it.choice, it.reason = choose(facts)
 	return it, nil
+}
+
+// parentOfRecord returns the resource that a record follows, or "" if the route is no follow-up.
+func parentOfRecord(r *route.Route, record source.Record) string {
+	if r.ParentRoute == nil {
+		return ""
+	}
+	return r.ParentOfRecord(record)
 }
 
 // topicToSend returns the topic under which a route would be given a record, and whether the route has the record in hand already.
@@ -130,6 +142,8 @@ func (b *backfillStep) gatherFacts(ctx context.Context, it *item, facts *choiceF
 	switch {
 	case isFollowUp && (!facts.isDue || parent.standing >= parentUnwanted):
 		// What has not happened cannot have been keyed in, and without its parent it cannot be looked for.
+	case !facts.isDue && (r.Deliver == route.Latest || len(checksOf(r)) == 0):
+		// The route makes no look, so it does not matter whether it could make a request of this state.
 	case r.Deliver == route.Latest || parent.isToCome && r.UsesParent():
 		// Sending a state again makes no second record. Nor can there be one under a parent that has no id yet.
 		facts.sighting.problem = trial.Problem
@@ -150,7 +164,7 @@ func (b *backfillStep) parentOf(ctx context.Context, r *route.Route, resource st
 	if planned := itemOf(earlier, r.After, resource); planned != nil {
 		switch planned.choice {
 		case toSend:
-			return plannedParent{standing: parentIsOwn, isToCome: true}, nil
+			return plannedParent{standing: parentIsNew, isToCome: true}, nil
 		case toAdopt:
 			return plannedParent{standing: parentIsKeyed, value: planned.sighting.remembered}, nil
 		case toAwait, toIgnore:

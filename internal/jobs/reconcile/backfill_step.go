@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/internal/core/api"
+	"github.com/waybill/waybill/internal/core/inbox"
 	"github.com/waybill/waybill/internal/core/route"
 	"github.com/waybill/waybill/internal/core/source"
 	"github.com/waybill/waybill/internal/jobs/run"
@@ -35,6 +36,8 @@ type backfillCheckpoint struct {
 
 	Counts     []api.BackfilledRoute `json:"counts,omitempty"`
 	Incomplete bool                  `json:"incomplete,omitempty"`
+	// AwaitsAny means that the pass has something for a route to take later. That is a change, even if nothing is sent now.
+	AwaitsAny bool `json:"awaits_any,omitempty"`
 }
 
 // backfillStep holds a backfill's decoded input and checkpoint for the length of one step.
@@ -126,6 +129,10 @@ func (b *backfillStep) examineSome(ctx context.Context) (progress run.Progress, 
 	}
 	resources := b.Queue[:min(len(b.Queue), familiesPerStep)]
 	b.Queue = b.Queue[len(resources):]
+	lastEvent, err := inbox.LastEventID(b.DB.Read(ctx))
+	if err != nil {
+		return progress, err
+	}
 	records, err := b.job.client.Lookup(ctx, b.job.kind, b.job.detail, resources)
 	if err != nil {
 		return progress, err
@@ -145,7 +152,7 @@ func (b *backfillStep) examineSome(ctx context.Context) (progress run.Progress, 
 		}
 		families = append(families, family{resource: resource, name: cmp.Or(names[resource], resource), items: items})
 	}
-	progress.Commit = b.commitFamilies(families)
+	progress.Commit = b.commitFamilies(families, lastEvent)
 	return progress, nil
 }
 
@@ -184,7 +191,7 @@ func (b *backfillStep) endPass(ctx context.Context) (progress run.Progress, err 
 	for _, counts := range b.Counts {
 		b.Planned += counts.Sent + counts.Adopted
 	}
-	progress.Finished = b.Applies || b.DryRun || b.Planned == 0
+	progress.Finished = b.Applies || b.DryRun || b.Planned == 0 && !b.AwaitsAny
 	if !progress.Finished {
 		b.Stage, progress.Hold = stageApproved, "the plan needs consent"
 	}

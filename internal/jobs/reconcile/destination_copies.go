@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -33,9 +34,13 @@ type listCopy struct {
 	Settings string        `json:"settings"` // a digest of the config that it was made with
 	Page     string        `json:"page,omitempty"`
 	Progress rest.Progress `json:"progress,omitzero"`
-	EndedAt  time.Time     `json:"ended_at,omitzero"`
-	Keyless  int           `json:"keyless,omitempty"` // how many records have no value for compare.id
+	ReadAt   time.Time     `json:"read_at,omitzero"`   // when its latest page was read
+	Failure  string        `json:"failure,omitempty"`  // why the list could not be read to its end
+	HasKeys  bool          `json:"has_keys,omitempty"` // some record has a value for compare.id
+	Keyless  int           `json:"keyless,omitempty"`  // how many records have no value for compare.id
 }
+
+func (c listCopy) isStale() bool { return time.Since(c.ReadAt) > copyLife }
 
 // copyNeededError ends a step that needs a copy of a route's list. The step is made again once that is there.
 type copyNeededError struct{ destination *destination }
@@ -60,8 +65,10 @@ func (c *listCopies) begin(d *destination) {
 func (x *examiner) copyPage(ctx context.Context) (progress run.Progress, err error) {
 	name := x.copies.Reading
 	d, at := x.job.destinationOf(name), x.copies.ByRoute[name]
-	if d == nil || d.settingsDigest() != at.Settings {
+	// A copy that was interrupted for long is dropped too, since its first pages lack what has been keyed in meanwhile.
+	if d == nil || d.settingsDigest() != at.Settings || !at.ReadAt.IsZero() && at.isStale() {
 		x.copies.Reading = ""
+		delete(x.copies.ByRoute, name)
 		return progress, nil
 	}
 	page, err := x.readListPage(ctx, d, &at.Page, &at.Progress, func(key string, record []byte) (string, []string) {
@@ -71,30 +78,43 @@ func (x *examiner) copyPage(ctx context.Context) (progress run.Progress, err err
 		}
 		return looseKey(key), []string{key, string(value)}
 	})
-	if err != nil {
-		return progress, err
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return progress, ctx.Err()
 	}
-	at.Keyless += page.keyless
+	if err != nil {
+		return progress, x.giveUpCopy(name, err)
+	}
+	at.ReadAt, at.Keyless, at.HasKeys = time.Now(), at.Keyless+page.keyless, at.HasKeys || len(page.records) > 0
 	if page.isLast {
-		x.copies.Reading, at.EndedAt = "", time.Now()
+		x.copies.Reading = ""
 	}
 	x.copies.ByRoute[name] = at
 	progress.Commit = func(tx *db.Tx) error {
 		_, err := page.save(tx, x.runID, at.Label)
+		if errors.Is(err, errRepeatedPage) {
+			return x.giveUpCopy(name, err)
+		}
 		return err
 	}
 	return progress, nil
+}
+
+// giveUpCopy records that a route's list cannot be read, or returns that failure if the run is not to go on without the list.
+func (x *examiner) giveUpCopy(name string, failure error) error {
+	if !x.outlastsBadList {
+		return failure
+	}
+	at := x.copies.ByRoute[name]
+	at.ReadAt, at.Failure = time.Now(), explainTimeout(failure).Error()
+	x.copies.Reading, x.copies.ByRoute[name] = "", at
+	return nil
 }
 
 // copiedRecord is a record of a copy: its value for compare.id, and what the route would remember of it.
 type copiedRecord struct{ key, remembered string }
 
 // listedLike returns the destination's records whose keys are the given one, or differ from it only as typing does.
-func (x *examiner) listedLike(ctx context.Context, d *destination, key string) (records []copiedRecord, err error) {
-	at := x.copies.ByRoute[d.name]
-	if at.Settings != d.settingsDigest() || time.Since(at.EndedAt) > copyLife {
-		return nil, copyNeededError{d}
-	}
+func (x *examiner) listedLike(ctx context.Context, at listCopy, key string) (records []copiedRecord, err error) {
 	stored, err := listedFields(x.DB.Read(ctx), x.runID, at.Label, sightingKey(looseKey(key)))
 	for _, fields := range stored {
 		records = append(records, copiedRecord{key: fields[0], remembered: fields[1]})

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/waybill/waybill/internal/core/db"
@@ -10,6 +11,8 @@ import (
 	"github.com/waybill/waybill/internal/core/target"
 	"github.com/waybill/waybill/internal/providers/rest"
 )
+
+var errRepeatedPage = errors.New("a page holds only records already listed; check cursor_param")
 
 // listPage is one page of a route's compare list, as it is to be stored.
 type listPage struct {
@@ -64,7 +67,7 @@ func (page listPage) save(tx *db.Tx, runID int64, label string) (added int, err 
 		}
 	}
 	if len(page.records) > 0 && added == 0 && !page.isLast {
-		return 0, fmt.Errorf("routes.%s.compare: a page holds only records already listed; check cursor_param", page.route)
+		return 0, fmt.Errorf("routes.%s.compare: %w", page.route, errRepeatedPage)
 	}
 	return added, nil
 }

@@ -23,6 +23,8 @@ type examiner struct {
 	job    *job
 	runID  int64
 	copies *listCopies
+	// outlastsBadList means that a list which cannot be read holds back only what would be looked for in it. Otherwise it fails the run.
+	outlastsBadList bool
 
 	bodies map[string]readBody // by resource
 	// owners holds the claims on the records that this step has found, which are not stored yet.
@@ -75,10 +77,11 @@ func (x *examiner) try(ctx context.Context, r *route.Route, record source.Record
 type presence int
 
 const (
-	unseen   presence = iota // the route has no way to look
-	absent                   // it looked, and the resource is not there
-	present                  // the resource is there, and can be adopted
-	doubtful                 // something like it is there, and a person must look
+	unseen     presence = iota // the route has no way to look
+	absent                     // it looked, and the resource is not there
+	present                    // the resource is there, and can be adopted
+	doubtful                   // something like it is there, and a person must look
+	unreadable                 // the look failed
 )
 
 // sighting is what a route's find and compare say of a resource.
@@ -86,7 +89,7 @@ type sighting struct {
 	presence
 	remembered json.RawMessage // for present
 	claims     []flow.ClaimKey // for present
-	detail     string          // for present, how it was found; for doubtful, what to do
+	detail     string          // for present, how it was found; for doubtful, what to do; for unreadable, why
 	// problem is the reason of the dead letter that sending the resource would make. Nothing else is known then.
 	problem string
 }
@@ -117,19 +120,32 @@ func (x *examiner) lookFor(ctx context.Context, r *route.Route, resource string,
 		s = sighting{presence: doubtful, detail: fmt.Sprintf("the destination has the record of step %s, and not that of %s; complete it there, or adopt it as it is",
 			strings.Join(found.Found, " and "), strings.Join(found.Absent, " and "))}
 	case d != nil:
-		key := cmp.Or(d.key(found.FirstBody), shopify.Number(resource))
-		listed, err := x.listedLike(ctx, d, key)
-		if err != nil {
-			return s, err
-		}
-		s = d.judgeListed(key, listed)
+		s, err = x.lookInList(ctx, d, resource, found.FirstBody)
 	case len(checksOf(r)) > 0:
 		s.presence = absent
 	}
-	if s.presence != present {
-		return s, nil
+	if err != nil || s.presence != present {
+		return s, err
 	}
 	return x.checkAdoptable(ctx, r, resource, s)
+}
+
+// lookInList looks for a resource in a route's compare list. body is what the route would send.
+func (x *examiner) lookInList(ctx context.Context, d *destination, resource string, body []byte) (s sighting, err error) {
+	list := x.copies.ByRoute[d.name]
+	switch {
+	case list.Settings != d.settingsDigest() || list.isStale():
+		return s, copyNeededError{d}
+	case list.Failure != "":
+		return sighting{presence: unreadable, detail: list.Failure}, nil
+	}
+	key := d.key(body)
+	if key == "" && list.Keyless > 0 && !list.HasKeys {
+		return sighting{problem: fmt.Sprintf("neither what the route sends nor any listed record has %s; correct compare.id", d.Compare.ID)}, nil
+	}
+	key = cmp.Or(key, shopify.Number(resource))
+	listed, err := x.listedLike(ctx, list, key)
+	return d.judgeListed(key, listed), err
 }
 
 // judgeListed says what some of the destination's records, whose keys are like a resource's, mean for that resource.

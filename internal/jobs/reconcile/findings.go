@@ -17,7 +17,7 @@ const (
 	HasOlderEvents FindingKind = "behind"
 	Deleted        FindingKind = "deleted"
 	NotDelivered   FindingKind = "not_delivered" // though its webhook was received
-	TooOld         FindingKind = "too_old"       // paid or cancelled since the route started, and skipped as made before
+	TooOld         FindingKind = "too_old"       // paid, cancelled or fulfilled since the route started, and skipped as made before
 	AlreadyThere   FindingKind = "already_there" // missed by the route, and not sent, as the destination lists it
 	AbsentThere    FindingKind = "absent_there"
 	ThereTwice     FindingKind = "there_twice"

@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,11 +28,10 @@ const (
 // identified is the resource that a person means, or why there is none.
 type identified struct {
 	resource, refusal string
-	// isUnchecked means that the id is taken on trust, as the shop could not be read or may hide it.
-	isUnchecked bool
+	// unchecked is why the id is taken on trust, if it is: the shop may hide it or, if shopFailed, could not be read.
+	unchecked  string
+	shopFailed bool
 }
-
-func (id identified) reason() string { return cmp.Or(id.refusal, "the shop does not show it") }
 
 // reference is what a person gave, read as an id if it can be.
 type reference struct {
@@ -76,8 +74,8 @@ func (v shopView) identify(ref reference) identified {
 	if v.exists[ref.resource] && !slices.Contains(matches, ref.resource) {
 		matches = append(matches, ref.resource)
 	}
-	// A number that may be an order's is never taken on trust, nor is a name.
-	canTrust := ref.resource != "" && (!ref.mayBeName || ref.number < firstOrderNumber)
+	// A number that may be an order's is never taken on trust, nor is a name, nor a short number where ids are long.
+	canTrust := ref.resource != "" && (!ref.mayBeName || ref.number < firstOrderNumber && v.newestOrder < firstLongID)
 	mayBeHidden := v.hidesOld && (v.newestOrder == 0 || ref.number < v.newestOrder)
 	switch {
 	case ref.resource == "" && !ref.mayBeName:
@@ -88,8 +86,10 @@ func (v shopView) identify(ref reference) identified {
 		return identified{resource: matches[0]}
 	case len(matches) > 1:
 		return identified{refusal: "it may mean " + strings.Join(matches, " or ") + "; give the one that you mean"}
-	case canTrust && (v.failure != "" || mayBeHidden):
-		return identified{resource: ref.resource, isUnchecked: true}
+	case v.failure != "":
+		return identified{resource: ref.resource, unchecked: "the shop could not be read: " + v.failure, shopFailed: true}
+	case canTrust && mayBeHidden:
+		return identified{resource: ref.resource, unchecked: "the shop does not show it; if it is over 60 days old, grant the app read_all_orders"}
 	case ref.mayBeName && v.hidesOld:
 		return identified{refusal: "the shop shows no order with that name or id; if it is over 60 days old, give its id, or grant the app read_all_orders"}
 	case ref.mayBeName:

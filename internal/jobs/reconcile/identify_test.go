@@ -32,13 +32,14 @@ func TestWhichOrderAPersonMeans(t *testing.T) {
 		{hidesOld, "4401234567000", "unchecked gid://shopify/Order/4401234567000"},
 		{hidesOld, "5501234567999", "no Order with that id"},
 		{hidesOld, "1001", "if it is over 60 days old, give its id"},
+		{hidesOld, "7", "shows no order with that name or id"},
 		{down, "5501234567003", "unchecked " + third},
 		{down, "1003", "could not be asked"},
 		{shopView{kind: shopify.Product}, "#1003", "not the id of a Product"},
 	} {
 		id := c.view.identify(newReference(c.view.kind, c.text))
 		got := id.resource + id.refusal
-		if id.isUnchecked {
+		if id.unchecked != "" {
 			got = "unchecked " + got
 		}
 		if id.refusal == "" && got != c.want || !strings.Contains(got, c.want) {

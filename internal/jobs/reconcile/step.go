@@ -92,6 +92,7 @@ func (r *Reconciler) step(ctx context.Context, current *run.Run) (progress run.P
 	}
 
 	p.examiner = r.newExaminer(p.job, p.runID, &p.Copies)
+	p.examiner.outlastsBadList = true
 	stages := run.Stages{
 		stageBegin:              p.stage(p.begin),
 		stageDeadLetters:        p.stage(p.findDeadLetters),
@@ -119,10 +120,15 @@ func stepWithCopies[C any](ctx context.Context, current *run.Run, x *examiner, s
 		progress, err = run.Progress{Checkpoint: checkpoint}, current.Decode(new(any), checkpoint)
 		x.copies.begin(needed.destination)
 	}
+	return progress, explainTimeout(err)
+}
+
+// explainTimeout replaces the error of a step that has reached stepLimit, and returns any other as it is.
+func explainTimeout(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("no answer for %s; `waybill status` shows whether a target is down", stepLimit)
+		return fmt.Errorf("no answer for %s; `waybill status` shows whether a target is down", stepLimit)
 	}
-	return progress, err
+	return err
 }
 
 // stage makes a stage of a function that queues its changes for the step's commit.

@@ -13,9 +13,9 @@ import (
 )
 
 // A once route leaves alone an order that is older than the route, as the destination probably has it. That is a poor guess
-// for a payment or a cancellation that has happened since the route started, so each of those is a finding.
+// for a payment, a cancellation or a fulfilment that has happened since the route started, so each of those is a finding.
 
-// reportTooOld adds a finding for each route that has skipped an old order's new payment or cancellation.
+// reportTooOld adds a finding for each route that has skipped an old order's new milestone.
 func (p *runStep) reportTooOld(ctx context.Context, gap inbox.Gap, routes []*route.Route) error {
 	if gap.Kind != shopify.Order.Name() || gap.Deleted {
 		return nil
@@ -46,12 +46,13 @@ func (p *runStep) reportTooOld(ctx context.Context, gap inbox.Gap, routes []*rou
 	return nil
 }
 
-// skipsAsTooOld reports whether a route that waits for a payment or a cancellation ignores an order which has changed since the route started.
+// skipsAsTooOld reports whether a route that waits for a milestone ignores an order which has changed since the route started.
 func (p *runStep) skipsAsTooOld(ctx context.Context, r *route.Route, gap inbox.Gap) (bool, error) {
 	now, reader := time.Now(), p.DB.Read(ctx)
 	spansTheStart := gap.CreatedAt.Before(r.Since(now)) && !gap.ChangedAt.Before(r.Since(now))
 	isNeeded := slices.ContainsFunc(gap.Needs, func(need route.Need) bool { return need.Route == r.Name })
-	if r.Deliver != route.Once || !spansTheStart || isNeeded || len(r.TopicsOf(gap.Record)) == 0 || !waitsForPayment(r) && !waitsForCancellation(r) {
+	waits := slices.ContainsFunc(milestones, func(m milestone) bool { return m.isAwaitedBy(r) })
+	if r.Deliver != route.Once || !spansTheStart || isNeeded || len(r.TopicsOf(gap.Record)) == 0 || !waits {
 		return false, nil
 	}
 	standing, err := inbox.StandingOf(reader, r, gap.Resource)
@@ -63,24 +64,35 @@ func (p *runStep) skipsAsTooOld(ctx context.Context, r *route.Route, gap inbox.G
 	return standing.ClaimedBy == 0 && !isUnwanted && r.IsTooOld(gap.Record, standing.State, parent.State, now), err
 }
 
-// newsSince describes the payment or cancellation that a route waits for, if it happened at a time or later. Otherwise it returns "".
-func newsSince(r *route.Route, times shopify.OrderTimes, since time.Time) string {
-	switch {
-	case waitsForPayment(r) && !times.PaidAt.Before(since):
-		return "paid at " + times.PaidAt.UTC().Format(time.RFC3339)
-	case waitsForCancellation(r) && !times.CancelledAt.Before(since):
-		return "cancelled at " + times.CancelledAt.UTC().Format(time.RFC3339)
-	}
-	return ""
+// milestone is something that happens to an order after it is made, and that a route may wait for.
+type milestone struct {
+	topic string
+	// word is what a when mentions if it waits for this, in lower case and with no underscore.
+	word string
+	verb string
+	// at returns when it happened, or zero.
+	at func(shopify.OrderTimes) time.Time
 }
 
-func waitsForPayment(r *route.Route) bool { return waitsFor(r, "orders/paid", "financial") }
+var milestones = []milestone{
+	{"orders/paid", "financial", "paid", func(t shopify.OrderTimes) time.Time { return t.PaidAt }},
+	{"orders/cancelled", "cancel", "cancelled", func(t shopify.OrderTimes) time.Time { return t.CancelledAt }},
+	{"orders/fulfilled", "fulfillmentstatus", "fulfilled", func(t shopify.OrderTimes) time.Time { return t.FulfilledAt }},
+	{"orders/partially_fulfilled", `"partial"`, "partly fulfilled", func(t shopify.OrderTimes) time.Time { return t.PartlyFulfilledAt }},
+}
 
-// waitsForCancellation goes by the topics alone, since a when that mentions cancelling is most often there to leave such orders out.
-func waitsForCancellation(r *route.Route) bool { return waitsFor(r, "orders/cancelled", "") }
+// isAwaitedBy reports whether a route takes an order only once this has happened. Its topics may say so, or its when may mention it.
+func (m milestone) isAwaitedBy(r *route.Route) bool {
+	byTopic := slices.Contains(r.Topics, m.topic) && !slices.Contains(r.Topics, "orders/create")
+	return byTopic || strings.Contains(strings.ReplaceAll(strings.ToLower(r.When), "_", ""), m.word)
+}
 
-// waitsFor reports whether a route takes an order only once something has happened to it. Its topics may say so, or its when may mention the field.
-func waitsFor(r *route.Route, topic, field string) bool {
-	byTopic := slices.Contains(r.Topics, topic) && !slices.Contains(r.Topics, "orders/create")
-	return byTopic || field != "" && strings.Contains(strings.ToLower(r.When), field)
+// newsSince describes a milestone that a route waits for, if the order reached it at a time or later. Otherwise it returns "".
+func newsSince(r *route.Route, times shopify.OrderTimes, since time.Time) string {
+	for _, m := range milestones {
+		if at := m.at(times); m.isAwaitedBy(r) && !at.Before(since) {
+			return m.verb + " at " + at.UTC().Format(time.RFC3339)
+		}
+	}
+	return ""
 }

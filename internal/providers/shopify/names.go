@@ -54,16 +54,41 @@ func (c Client) NewestOrder(ctx context.Context) (string, error) {
 	return data.Get("orders.nodes.0.id").Str, err
 }
 
-// OrderTimes is when an order was last paid, and when it was cancelled. Each is zero if that has not happened.
+// TimeZone returns the shop's time zone.
+func (c Client) TimeZone(ctx context.Context) (*time.Location, error) {
+	data, err := c.Query(ctx, "{ shop { ianaTimezone } }", nil)
+	if err != nil {
+		return nil, err
+	}
+	name := data.Get("shop.ianaTimezone").Str
+	if name == "" {
+		return nil, &ReadError{Reason: "the shop gave no time zone"}
+	}
+	return time.LoadLocation(name)
+}
+
+// OrderTimes is when an order was last paid, cancelled and shipped. Each is zero if that has not happened.
 type OrderTimes struct {
 	Name                string
 	PaidAt, CancelledAt time.Time
+	// The latest shipment sets one of these two, by whether it left anything to ship.
+	FulfilledAt, PartlyFulfilledAt time.Time
 }
 
 // TimesOf reads an order's times.
 func (c Client) TimesOf(ctx context.Context, order string) (times OrderTimes, err error) {
-	data, err := c.Query(ctx, "query($id: ID!) { order(id: $id) { name cancelledAt transactions { kind status createdAt } } }", Variables{"id": JSON(order)})
+	const fields = "name cancelledAt displayFulfillmentStatus fulfillments { status createdAt } transactions { kind status createdAt }"
+	data, err := c.Query(ctx, "query($id: ID!) { order(id: $id) { "+fields+" } }", Variables{"id": JSON(order)})
 	times = OrderTimes{Name: data.Get("order.name").Str, CancelledAt: parseTime(data.Get("order.cancelledAt").Str)}
+	shippedAt := &times.PartlyFulfilledAt
+	if data.Get("order.displayFulfillmentStatus").Str == "FULFILLED" {
+		shippedAt = &times.FulfilledAt
+	}
+	for _, f := range data.Get("order.fulfillments").Array() {
+		if at := parseTime(f.Get("createdAt").Str); f.Get("status").Str == "SUCCESS" && at.After(*shippedAt) {
+			*shippedAt = at
+		}
+	}
 	for _, t := range data.Get("order.transactions").Array() {
 		isPayment := t.Get("status").Str == "SUCCESS" && slices.Contains([]string{"SALE", "CAPTURE"}, t.Get("kind").Str)
 		if at := parseTime(t.Get("createdAt").Str); isPayment && at.After(times.PaidAt) {
