@@ -76,6 +76,26 @@ func (b browser) awaitText(text string) {
 	}
 }
 
+// leave runs a script that leads to another page, and waits until that has loaded with some text.
+func (b browser) leave(script, text string) {
+	b.Helper()
+	inPage[bool](b, `window.isLeft = true; setTimeout(() => { `+script+` }); true`)
+	condition := fmt.Sprintf(`!window.isLeft && document.readyState === "complete" && document.body.innerText.includes(%q)`, text)
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		// A script fails while one page is replacing another, so an error means only that it is too early.
+		if hasArrived, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](condition)); hasArrived {
+			return
+		}
+	}
+	b.Fatalf("no page with %q came; the browser shows: %s", text, b.text())
+}
+
+// doubleClick clicks a button again just after its first request has left, which makes the browser drop that request.
+func (b browser) doubleClick(selector, result string) {
+	b.Helper()
+	b.leave(fmt.Sprintf(`const button = document.querySelector(%q); button.click(); setTimeout(() => button.click(), 5)`, selector), result)
+}
+
 func TestBinaryInChromiumAnOrderIsFoundEditedAndDelivered(t *testing.T) {
 	t.Parallel()
 	const markup = `</textarea></pre><img src=x onerror="window.ran=1"><script>window.ran=1</script>`
@@ -111,7 +131,7 @@ func TestBinaryInChromiumAnOrderIsFoundEditedAndDelivered(t *testing.T) {
 	b.load(chromedp.SetValue(chromedp.CSS("textarea"), strings.Replace(body, "-19.90", "19.90", 1)), chromedp.Click(chromedp.CSS("#confirm")))
 	contains(t, "after the session has ended", b.text(), "session had ended", "is kept")
 	b.load(chromedp.SendKeys(chromedp.CSS("[name=name]"), "finance\t"+firstPassword+"\r"))
-	b.load(chromedp.Click(chromedp.CSS("#confirm")))
+	b.doubleClick("#confirm", "Before the edit by finance")
 	b.follow("Timeline of Order #1001")
 	b.awaitText("Delivered to erp")
 	contains(t, "timeline", b.text(), "Edit and retry", "by finance (dashboard)", "Attempt 2")
@@ -122,10 +142,26 @@ func TestBinaryInChromiumAnOrderIsFoundEditedAndDelivered(t *testing.T) {
 	}
 	contains(t, "ledger", ledger[0].Operation+string(ledger[0].Input), "POST /api/v1/orders", `"#1001"`, `"total":"19.90"`)
 
+	// A double click acts once and shows the whole result, and Back shows that result in place of the form.
 	waybill.post(keyless, `{"total":-1}`)
-	for _, address := range append(sections, "/search?q=1001", "/writes/2", "/writes/2/edit", "/events/1", "/account") {
+	waybill.post(keyless, `{"total":-2}`)
+	b.load(chromedp.Navigate(waybill.base + "/dead-letters"))
+	b.follow("Retry all")
+	b.doubleClick("#confirm", "2 writes queued again")
+	waybill.await("2")
+	waybill.await("3")
+	b.load(chromedp.Navigate(waybill.base + "/writes/3/cancel"))
+	b.doubleClick("#confirm", "cancelled by finance")
+	b.load(chromedp.Navigate(waybill.base + "/writes"))
+	b.leave(`history.go(-2)`, repeatNotice)
+	equal(t, "a form after Back", inPage[bool](b, `!!document.querySelector("#confirm")`), false)
+	equal(t, "actions after the double clicks", len(waybill.write("3").Actions), 2)
+
+	for _, address := range append(sections, "/search?q=1001", "/writes/2", "/writes/2/edit", "/writes/2/resolve", "/events/1", "/account") {
 		b.load(chromedp.EmulateViewport(360, 720), chromedp.Navigate(waybill.base+address))
 		equal(t, address+" is wider than a phone", inPage[bool](b, `document.documentElement.scrollWidth > innerWidth`), false)
+		equal(t, address+" shows the whole menu and Sign out", inPage[bool](b, `[...document.querySelectorAll("#nav a, footer button")].
+			map((item) => item.getBoundingClientRect()).every((box) => box.right <= innerWidth && box.bottom + scrollY < 240)`), true)
 	}
 
 	b.clickPauseAndResumeTwice(waybill.client)

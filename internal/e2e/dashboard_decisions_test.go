@@ -42,7 +42,7 @@ func TestDeadLettersAreGroupedByCauseAndDecidedByGroup(t *testing.T) {
 		doubts := ada.open("/dead-letters?target=legacy").omits("to erp")
 		doubts.follow("Retry all").says("could apply each write twice").submit().says("0 writes queued again", "2 writes left", "could apply it twice").omits("--force")
 		doubts.follow("Resolve all").submit("applied", "no").says("2 writes resolved")
-		ada.open("/dead-letters?target=legacy").omits("twice").follow("Cancel all").submit().says("2 writes cancelled")
+		ada.open("/dead-letters?target=legacy").omits("could apply this twice").says("Waybill cannot check").follow("Cancel all").submit().says("2 writes cancelled")
 		equal(r, "sent to legacy", len(r.sent("/legacy/")), 2)
 		ada.open("/dead-letters").says("Latest decisions", "Cancel: write 6 Ada (dashboard)", "Resolve as not applied: write 5", "Retry: write 3 SKUs added Ada")
 	})

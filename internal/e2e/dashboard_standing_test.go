@@ -54,7 +54,9 @@ func TestAnEventShowsThatItsWriteFailed(t *testing.T) {
 func TestARetryThatSendsNothingIsNotCountedAsQueued(t *testing.T) {
 	run(t, setup{more: route("orders", "once", "orders/create", `path = "/api/v1/orders"`, `transform = 'error("no depot")'`)}, func(r *rig) {
 		r.hear("orders/create", namedOrder(1, "paid"))
-		r.signIn("Ada").open("/dead-letters").follow("Retry").submit().says("0 writes queued again", "still cannot be sent", "no depot")
+		r.signIn("Ada").open("/dead-letters").follow("Retry").submit().says("It still cannot be sent", "no depot").omits("queued again")
+		r.hear("orders/create", namedOrder(2, "paid"))
+		r.signIn("Ada").open("/dead-letters").follow("Retry all").submit().says("0 writes queued again", "for Order #1001", "still cannot be sent", "no depot")
 	})
 }
 

@@ -106,7 +106,7 @@ func TestAFormFromAnotherSiteDoesNothing(t *testing.T) {
 func TestEmptyPagesSayWhatToDoAndOddAddressesAreHarmless(t *testing.T) {
 	run(t, setup{}, func(r *rig) {
 		ada := r.signIn("Ada")
-		ada.open("/writes").says("No writes yet", "waybill send")
+		ada.open("/writes").says("No writes yet", "/t/TARGET/")
 		ada.open("/events").says("No events", "public_url")
 		ada.open("/runs").says("No runs", "A sync starts from Files")
 		ada.open("/dead-letters").says("No dead letters")
@@ -149,7 +149,7 @@ func TestEveryIdentifierLeadsToTheOrdersTimeline(t *testing.T) {
 		}
 		equal(r, "Waybill's own number", ada.search("Write 1").heading(), "Write 1 done")
 		ada.search("event 1").says("Route orders", `"id": `+number(order))
-		ada.search("ada1@example.com").says("Nothing stored has that")
+		equal(r, "by email", ada.search("ada1@example.com").heading(), "Order #1001")
 
 		r.hear("customers/redact", `{"customer":{"id":1},"orders_to_redact":[`+number(order)+`]}`)
 		ada.search("MUG-Blue").says("Nothing stored has that")

@@ -25,9 +25,10 @@ var boundedText = map[string]string{
 	"refused past 255 bytes": `
 		writes.key events.webhook_id events.order_key events.customer resources.resource deliveries.awaits route_states.resource findings.resource
 		flows.order_key flows.about_order step_results.item reported_records.resource claims.resource`,
-	"replaced by a digest past 255 bytes": `turns.order_key sightings.key shelves.key`,
-	"left out past 100 bytes":             `write_terms.term event_terms.term run_rows.term`,
-	"clipped":                             `writes.cause tallies.label tally_rollups.label alerts.subject`,
+	"replaced by a digest past 255 bytes":       `turns.order_key sightings.key shelves.key`,
+	"left out past 100 bytes":                   `write_terms.term event_terms.term run_rows.term`,
+	"left out of the index past 100 characters": `events.topic`,
+	"clipped": `writes.cause tallies.label tally_rollups.label alerts.subject`,
 	"passed through Shorten": `
 		writes.operation writes.subject attempts.request_id run_rows.subject stock_baselines.level
 		product_images.product product_images.media product_echoes.product product_handles.handle`,

@@ -173,6 +173,11 @@ func (s *Steps) PlansAfresh(name string) bool {
 	return slices.ContainsFunc(s.list, func(step *step) bool { return step.Name == name && step.Fulfil != "" })
 }
 
+// UsesResultOf reports whether a later expression needs the result of the step that was stored under a name.
+func (s *Steps) UsesResultOf(stored string) bool {
+	return slices.ContainsFunc(s.list, func(step *step) bool { return step.Name == s.CurrentName(stored) && step.isUsed })
+}
+
 // CurrentName returns what the step that was stored under a name is called now, or that name if no step claims it.
 func (s *Steps) CurrentName(stored string) string {
 	for _, step := range s.list {

@@ -1,13 +1,11 @@
 package inbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"net/http"
 	"regexp"
-	"slices"
 	"time"
 
 	"github.com/waybill/waybill/internal/core/db"
@@ -86,9 +84,7 @@ func (in *Inbox) Search(ctx context.Context, text string, limit int) ([]Event, e
 	if err != nil {
 		return nil, err
 	}
-	events, err := db.All(r.QueryEach(selectEvents+`WHERE id = $1`, db.Values(ids)), (*Event).columns)
-	slices.SortFunc(events, func(a, b Event) int { return cmp.Compare(b.ID, a.ID) })
-	return events, err
+	return loadNewestFirst(r, ids)
 }
 
 // Newest returns up to limit events, newest first, from below the id before

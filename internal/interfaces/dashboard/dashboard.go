@@ -155,5 +155,9 @@ func (d *Dashboard) answer(v *pageRequest, handle handler) *page {
 }
 
 func problem(status int, message string) *page {
-	return &page{template: "problem", status: status, Title: http.StatusText(status), Data: message}
+	title := http.StatusText(status)
+	if status == http.StatusConflict {
+		title = "Nothing more was done"
+	}
+	return &page{template: "problem", status: status, Title: title, Data: message}
 }

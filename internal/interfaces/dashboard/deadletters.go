@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/outbox/report"
@@ -17,6 +18,7 @@ const (
 type deadLetterGroup struct {
 	report.DeadLetterGroup
 	Newest *outbox.Write
+	Title  string // of the newest write's resource
 	Advice advice
 }
 
@@ -29,9 +31,43 @@ func (c deadLetterGroup) Link(verb string) string {
 	return link(path, "target", c.Target, "operation", c.Operation, "cause", c.Cause, "state", c.State)
 }
 
+// Form returns the address of the form for a verb. A group of one gets its write's own form, which says more and can take an id.
+func (c deadLetterGroup) Form(verb string) string {
+	if c.Count == 1 {
+		return fmt.Sprintf("/writes/%d/%s", c.NewestID, verb)
+	}
+	return c.Link(verb)
+}
+
+// namedAction is a decision with the name of the resource that its write is about.
+type namedAction struct {
+	outbox.Action
+	Title string
+}
+
+func (d *Dashboard) loadLatestActions(ctx context.Context) ([]namedAction, error) {
+	actions, err := d.Reports.Actions(ctx, 0, latestActions)
+	if err != nil {
+		return nil, err
+	}
+	named := make([]namedAction, len(actions))
+	for i, action := range actions {
+		named[i].Action = action
+		named[i].Title, err = d.titleOfWriteID(ctx, action.WriteID)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return named, nil
+}
+
 func (d *Dashboard) explain(ctx context.Context, group report.DeadLetterGroup) (c deadLetterGroup, err error) {
 	c.DeadLetterGroup = group
 	c.Newest, err = outbox.Load(d.DB.Read(ctx), group.NewestID)
+	if err != nil {
+		return c, err
+	}
+	c.Title, err = d.titleOfWrite(ctx, c.Newest)
 	if err != nil {
 		return c, err
 	}
@@ -64,11 +100,11 @@ func (d *Dashboard) deadLetters(v *pageRequest) (*page, error) {
 			return nil, err
 		}
 	}
-	actions, err := d.Reports.Actions(ctx, 0, latestActions)
+	actions, err := d.loadLatestActions(ctx)
 	return &page{template: "dead-letters", Title: "Dead letters", Section: "dead-letters", Live: true, Data: struct {
 		Target  string
 		List    list[deadLetterGroup]
-		Actions []outbox.Action
+		Actions []namedAction
 	}{target, paginate(v, groupViews, groupsPerPage, func(*deadLetterGroup) int64 { return skip + groupsPerPage }), actions}}, err
 }
 
@@ -78,8 +114,12 @@ func (d *Dashboard) group(v *pageRequest) (*page, error) {
 		return &page{redirect: "/dead-letters"}, err
 	}
 	members, err := d.Reports.DeadLettersIn(v.Context(), c.GroupKey, v.number(cursor), pageSize+1)
+	if err != nil {
+		return nil, err
+	}
+	named, err := d.nameWrites(v.Context(), members)
 	return &page{template: "group", Title: english.Count(c.Count, "dead letter"), Section: "dead-letters", Live: true, Data: struct {
 		Cause *deadLetterGroup
-		List  list[outbox.Write]
-	}{c, paginate(v, members, pageSize, writeID)}}, err
+		List  list[namedWrite]
+	}{c, paginate(v, named, pageSize, writeID)}}, err
 }

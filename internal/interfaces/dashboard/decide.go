@@ -1,15 +1,16 @@
 package dashboard
 
 import (
-	"bytes"
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/waybill/waybill/internal/core/inbox"
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/usererr"
 	"github.com/waybill/waybill/internal/lib/english"
@@ -19,24 +20,29 @@ const (
 	maxEdit    = 1 << 20
 	maxNote    = 1000
 	maxFoundID = 255
-	groupBatch = 500
+	// giveID is the verb that gives a follow-up the id of the record that it belongs to.
+	giveID = "give-id"
 )
 
-var verbs = map[string]string{"retry": "Retry", "edit": "Edit and retry", "resolve": "Resolve", "cancel": "Cancel"}
+var verbs = map[string]string{"retry": "Retry", "edit": "Edit and retry", "resolve": "Resolve", "cancel": "Cancel", giveID: "Give the id for"}
 
 // confirmation is the page that asks to confirm a decision, on one write or on a group.
 type confirmation struct {
 	Verb, Label string
 	Write       *outbox.Write    // of a group, the newest
 	Cause       *deadLetterGroup // nil for one write
+	Summary     writeSummary     // of one write
+	Names       []string         // of the first resources of a group
 	Advice      advice
 	Back        string
 	// Seen is when the last of the writes ended. A write that ends later is one
 	// that the person has not seen, so the form leaves it alone.
 	Seen int64
 
-	Body, Note string
-	Refusal    string // of the form as it was last sent
+	// The rest are the form as it was last sent, and why that was refused.
+	Body, Note, Applied, FoundID string
+	Refusal                      string
+	Mistake                      *editMistake
 }
 
 // Twice reports whether going ahead could apply a write twice.
@@ -46,8 +52,13 @@ func (p *confirmation) Twice() bool {
 
 func (p *confirmation) page(status int) *page {
 	title := fmt.Sprintf("%s write %d", p.Label, p.Write.ID)
-	if p.Cause != nil {
+	switch {
+	case p.Cause != nil:
 		title = p.Label + " " + english.Count(p.Cause.Count, "dead letter")
+	case p.Verb == giveID:
+		title = p.Label + " " + p.Summary.Title
+	case p.Summary.Title != "":
+		title += " for " + p.Summary.Title
 	}
 	return &page{template: "confirm", status: status, Title: title, Section: "dead-letters", Data: p}
 }
@@ -67,11 +78,18 @@ func (d *Dashboard) confirmationOfWrite(v *pageRequest) (*confirmation, *outbox.
 	}
 	p := &confirmation{Verb: verb, Label: verbs[verb], Write: &record.Write, Back: fmt.Sprint("/writes/", record.ID), Seen: micros(record.EndedAt)}
 	p.Advice, err = d.advise(v.Context(), p.Write)
+	if err != nil {
+		return nil, nil, err
+	}
+	p.Summary, err = d.summarize(v.Context(), record, p.Advice.IsFollowUp)
 	return p, record, err
 }
 
-// isOutdated reports whether the write has moved on, so that the verb no longer applies.
-func (p *confirmation) isOutdated() bool {
+// IsOutdated reports whether the write has moved on, so that the verb no longer applies.
+func (p *confirmation) IsOutdated() bool {
+	if p.Verb == giveID && p.Advice.Parent == nil {
+		return true
+	}
 	return !p.Write.State.Dead() && (p.Verb != "cancel" || p.Write.State != outbox.Queued)
 }
 
@@ -80,25 +98,34 @@ func (d *Dashboard) confirmOne(v *pageRequest) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.isOutdated() {
+	if p.IsOutdated() {
 		return &page{redirect: p.Back}, nil
 	}
 	p.Body = indent(record.Request.Body)
 	return p.page(http.StatusOK), nil
 }
 
+// decideOne carries out a form. If that is refused, it shows the form again with all that the person entered.
 func (d *Dashboard) decideOne(v *pageRequest) (*page, error) {
 	p, record, err := d.confirmationOfWrite(v)
 	if err != nil {
 		return nil, err
 	}
-	if p.isOutdated() {
-		return nil, usererr.New(usererr.ErrConflict, "write %d is %s now, so nothing more was done", record.ID, record.State)
+	p.Body, p.Note, p.Applied, p.FoundID = v.PostFormValue("body"), v.PostFormValue("note"), v.PostFormValue("applied"), v.PostFormValue("id")
+	if p.IsOutdated() {
+		p.Refusal = describeOutdated(record)
+		return p.page(http.StatusConflict), nil
 	}
-	p.Body, p.Note = v.PostFormValue("body"), v.PostFormValue("note")
 	var body []byte
 	if p.Verb == "edit" {
-		body = edited(record.Request.Body, p.Body)
+		body, p.Mistake = edited(record.Request.Body, p.Body), findMistake(record.Request.Body, p.Body)
+	}
+	if p.Mistake != nil {
+		if strings.TrimSpace(p.Body) == "" {
+			p.Body = indent(record.Request.Body)
+		}
+		p.Seen = v.number("seen") // What a colleague has done meanwhile has still to be pointed out.
+		return p.page(http.StatusConflict), nil
 	}
 	err = d.decide(v, p.Write, body)
 	if refusal, refused := errors.AsType[*usererr.Error](err); refused {
@@ -108,123 +135,84 @@ func (d *Dashboard) decideOne(v *pageRequest) (*page, error) {
 	return &page{redirect: p.Back}, err
 }
 
-// reword removes from a refusal's message the mention of a flag that only the command line has.
-func reword(refusal *usererr.Error) string {
-	return sentence(strings.TrimSuffix(refusal.Message, ", or retry with --force"))
+// describeOutdated says that a write has moved on since its form was opened, and who acted on it last.
+func describeOutdated(record *outbox.Record) string {
+	message := fmt.Sprintf("Write %d is %s now, so nothing more was done.", record.ID, words(record.State))
+	if len(record.Actions) > 0 {
+		last := slices.MaxFunc(record.Actions, func(a, b outbox.Action) int { return a.At.Compare(b.At) })
+		message += fmt.Sprintf(" The last decision on it was “%s”, by %s, %s.", last.Action, last.Actor, ago(last.At))
+	}
+	return message
 }
 
-// edited undoes what showing a body in a form did to its white space.
-func edited(original []byte, text string) []byte {
-	if !bytes.Contains(original, []byte("\r\n")) {
-		text = strings.ReplaceAll(text, "\r\n", "\n") // a browser sends every line break so
-	}
-	var compact bytes.Buffer
-	if json.Valid(original) && json.Compact(&compact, []byte(text)) == nil {
-		return compact.Bytes()
-	}
-	return append([]byte{}, text...)
+// reword removes from a refusal's message the mention of a flag that only the command line has.
+func reword(refusal *usererr.Error) string {
+	return sentence(plainReason(strings.TrimSuffix(refusal.Message, ", or retry with --force")))
 }
 
 // decide applies the form to one write. body is nil unless it was edited.
 func (d *Dashboard) decide(v *pageRequest, w *outbox.Write, body []byte) (err error) {
 	who := outbox.Decision{Actor: v.actor(), Note: english.Shorten(maxNote, strings.TrimSpace(v.PostFormValue("note"))), AsOf: time.UnixMicro(v.number("seen"))}
+	foundID := strings.TrimSpace(v.PostFormValue("id"))
+	if len(foundID) > maxFoundID {
+		return usererr.New(usererr.ErrInvalid, "keep the id to %d characters", maxFoundID)
+	}
 	switch v.PathValue("verb") {
 	case "resolve":
-		found := outbox.Resolution{Decision: who, Applied: v.PostFormValue("applied") == "yes"}
-		if found.Applied {
-			found.FoundID = strings.TrimSpace(v.PostFormValue("id"))
-		}
-		if !found.Applied && v.PostFormValue("applied") != "no" || len(found.FoundID) > maxFoundID {
-			return usererr.New(usererr.ErrInvalid, "say whether it took effect, and keep any id to %d characters", maxFoundID)
-		}
-		_, err = d.Outbox.Resolve(v.Context(), w.ID, found)
+		err = d.resolve(v.Context(), w, who, v.PostFormValue("applied"), foundID)
+	case giveID:
+		err = d.giveParentID(v.Context(), w, who, foundID)
 	case "cancel":
 		_, err = d.Outbox.Cancel(v.Context(), w.ID, who)
 	default:
 		retry := outbox.Retry{Decision: who, Body: body, Force: v.PostForm.Has("force")}
 		err = d.Inbox.Retry(v.Context(), w.ID, retry, body == nil && v.PostForm.Has("render"))
+		if err == nil {
+			err = d.requireQueuedAgain(v.Context(), w)
+		}
 	}
 	return err
 }
 
-func (d *Dashboard) confirmationOfGroup(v *pageRequest) (*confirmation, error) {
-	verb := v.PathValue("verb")
-	if verbs[verb] == "" || verb == "edit" {
-		return nil, usererr.New(usererr.ErrNotFound, "a group can be retried, resolved or cancelled")
+// resolve records a person's answer. It refuses "it took effect" without an id if that would leave other writes unable to go.
+func (d *Dashboard) resolve(ctx context.Context, w *outbox.Write, who outbox.Decision, answer, foundID string) error {
+	found := outbox.Resolution{Decision: who}
+	switch answer {
+	case "yes":
+		found.Applied, found.FoundID = true, foundID
+	case "no":
+	default:
+		return usererr.New(usererr.ErrInvalid, "say whether it took effect")
 	}
-	c, err := d.requestedGroup(v)
+	dependencies, err := d.Inbox.DependenciesOf(ctx, w.ID)
 	if err != nil {
-		return nil, err
-	}
-	if c == nil {
-		return nil, usererr.New(usererr.ErrConflict, "no dead letters are left in that group, so nothing more was done")
-	}
-	return &confirmation{Verb: verb, Label: verbs[verb], Write: c.Newest, Cause: c, Advice: c.Advice, Back: c.Link(""), Seen: micros(c.Last)}, nil
-}
-
-func (d *Dashboard) confirmGroup(v *pageRequest) (*page, error) {
-	p, err := d.confirmationOfGroup(v)
-	if err != nil {
-		return nil, err
-	}
-	return p.page(http.StatusOK), nil
-}
-
-// outcome is what came of a decision on a group.
-type outcome struct {
-	Verb     string         `json:"verb"`
-	Changed  int            `json:"changed"`
-	Left     int            `json:"left"`
-	Refusals []refusedWrite `json:"refusals"` // the first of those left
-}
-
-// refusedWrite is why one write of a group was left as it was.
-type refusedWrite struct {
-	WriteID int64  `json:"write_id"`
-	Message string `json:"message"`
-}
-
-func (o *outcome) page() *page {
-	return &page{template: "decided", Title: "Decision recorded", Section: "dead-letters", Data: o}
-}
-
-// decideGroup applies a decision to each write of a group, oldest first so that retries keep their order. A write that
-// is refused does not stop the rest.
-func (d *Dashboard) decideGroup(v *pageRequest) (*page, error) {
-	p, err := d.confirmationOfGroup(v)
-	if err != nil {
-		return nil, err
-	}
-	v.PostForm.Del("id") // an id could fit only one write of the group
-	result := &outcome{Verb: p.Verb}
-	for after := int64(0); ; {
-		members, err := d.Reports.DeadLettersIn(v.Context(), p.Cause.GroupKey, after, groupBatch)
-		if err != nil || len(members) == 0 {
-			return result.page(), err
-		}
-		for _, w := range members {
-			after = w.ID
-			err := d.decide(v, &w, nil)
-			if err == nil && p.Verb == "retry" {
-				err = d.requireQueuedAgain(v.Context(), &w)
-			}
-			if err := result.add(w.ID, err); err != nil {
-				return nil, err
-			}
-		}
-	}
-}
-
-// add counts the result of the decision on one write. It returns any error that is not a refusal.
-func (o *outcome) add(id int64, err error) error {
-	refusal, refused := errors.AsType[*usererr.Error](err)
-	if !refused {
-		o.Changed++
 		return err
 	}
-	o.Left++
-	if o.Left <= pageSize {
-		o.Refusals = append(o.Refusals, refusedWrite{WriteID: id, Message: reword(refusal)})
+	if found.Applied && foundID == "" && dependencies.NeedsID {
+		return usererr.New(usererr.ErrInvalid, "give the id that the record has in %s, because what follows this write cannot be sent without it", w.Target)
 	}
-	return nil
+	_, err = d.Outbox.Resolve(ctx, w.ID, found)
+	return err
+}
+
+// giveParentID adopts the record that a follow-up belongs to, under the id that a person found. The follow-up then goes by itself.
+func (d *Dashboard) giveParentID(ctx context.Context, w *outbox.Write, who outbox.Decision, foundID string) error {
+	dependencies, err := d.Inbox.DependenciesOf(ctx, w.ID)
+	parent := dependencies.Parent
+	switch {
+	case err != nil:
+		return err
+	case parent == nil:
+		return usererr.New(usererr.ErrConflict, "write %d is no longer waiting for an id, so nothing was done", w.ID)
+	case foundID == "":
+		return usererr.New(usererr.ErrInvalid, "give the id that the record has in %s", parent.Destination)
+	}
+	adopted, err := d.Inbox.Adopt(ctx, parent.Route, []inbox.Adoption{{ID: parent.Resource, Resource: parent.Resource, FoundID: foundID}})
+	if err != nil {
+		return err
+	}
+	if reason, isRefused := adopted.Refused[parent.Resource]; isRefused {
+		return usererr.New(usererr.ErrConflict, "the id was not taken for the route %s: %s", parent.Route, reason)
+	}
+	return d.Outbox.Record(ctx, w.ID, who, "give the id of its parent")
 }

@@ -9,6 +9,8 @@ import (
 type eventsView struct {
 	Place  resourceRef // if they are those of one resource
 	Tabs   []tab
+	Filter filter
+	Titles titles
 	List   list[inbox.Event]
 	States writeStates
 	// IsFiltered means that an empty list does not show that no event has come.
@@ -22,8 +24,17 @@ func (d *Dashboard) events(v *pageRequest) (_ *page, err error) {
 		events, err = d.Inbox.NewestOfOrderKey(v.Context(), view.Place.Target, view.Place.Resource, v.number(cursor), pageSize+1)
 	} else {
 		view.Tabs = tabs(v, "outcome", "All", inbox.Outcomes...)
-		events, err = d.Inbox.Newest(v.Context(), inbox.Outcome(v.FormValue("outcome")), v.number(cursor), pageSize+1)
+		view.Filter, err = d.eventFilter(v)
+		if err != nil {
+			return nil, err
+		}
+		scope := inbox.Scope{Topic: v.FormValue("topic"), Target: v.FormValue("target"), Outcome: inbox.Outcome(v.FormValue("outcome"))}
+		events, err = d.Inbox.NewestIn(v.Context(), scope, v.number(cursor), pageSize+1)
 	}
+	if err != nil {
+		return nil, err
+	}
+	view.Titles, err = titlesOf(v.Context(), d, events, func(e *inbox.Event) resourceRef { return resourceRef{e.Target, e.OrderKey} })
 	if err != nil {
 		return nil, err
 	}
@@ -31,6 +42,11 @@ func (d *Dashboard) events(v *pageRequest) (_ *page, err error) {
 	view.States, err = d.loadWriteStates(v.Context(), events...)
 	view.List = paginate(v, events, pageSize, func(e *inbox.Event) int64 { return e.ID })
 	return &page{template: "events", Title: "Events", Section: "events", Live: true, Data: view}, err
+}
+
+func (d *Dashboard) eventFilter(v *pageRequest) (filter, error) {
+	topics, err := d.Inbox.Topics(v.Context())
+	return newFilter(v, []string{"outcome"}, newMenu(v, "topic", topics), newMenu(v, "target", sourceNames(d.Config()))), err
 }
 
 func (d *Dashboard) event(v *pageRequest) (*page, error) {

@@ -24,7 +24,7 @@ const maxShown = 256 << 10
 // formats holds the functions that templates may call. None returns HTML, so all that they return is escaped.
 var formats = template.FuncMap{
 	"ago": ago, "routeDetail": plainDetail, "body": showBody, "capital": capitalize, "count": english.Count, "deadline": outbox.Deadline,
-	"link": link, "number": english.Number, "resource": nameOf,
+	"link": link, "number": english.Number, "plain": plainReason, "topicWords": topicWords, "resource": nameOf,
 	"sentence": sentence, "shorten": english.Shorten, "span": english.BriefSpan, "split": strings.Split, "tone": tone, "withToken": withToken, "words": words,
 	"inFormWords": inFormWords,
 	"odd":         func(i int) bool { return i%2 == 1 },

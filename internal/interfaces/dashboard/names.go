@@ -61,6 +61,15 @@ func (d *Dashboard) titleOfWrite(ctx context.Context, w *outbox.Write) (string, 
 	return d.titleOf(ctx, at)
 }
 
+// titleOfWriteID is titleOfWrite for a write that retention may have removed, whose name is then empty.
+func (d *Dashboard) titleOfWriteID(ctx context.Context, id int64) (string, error) {
+	writes, err := outbox.LoadAll(d.DB.Read(ctx), []int64{id})
+	if err != nil || writes[id] == nil {
+		return "", err
+	}
+	return d.titleOfWrite(ctx, writes[id])
+}
+
 // titles holds the names of the resources on one page.
 type titles map[resourceRef]string
 

@@ -19,8 +19,9 @@ const maxHits = 25
 
 var (
 	// ownID is one of Waybill's own numbers, as in "write 42". Without the space it could be a key.
-	ownID     = regexp.MustCompile(`^(?i)(write|event|run) +#?(\d{1,18})$`)
-	orderWord = regexp.MustCompile(`^(?i)order +`)
+	ownID = regexp.MustCompile(`^(?i)(write|event|run) +#?(\d{1,18})$`)
+	// orderLike matches a spelling that is surely meant as an order.
+	orderLike = regexp.MustCompile(`^(#\S+|\d+|gid://shopify/Order/\d+)$`)
 )
 
 // hit is something that a search has led to: a resource's timeline or, failing that, a lone record.
@@ -33,9 +34,10 @@ type hit struct {
 }
 
 type results struct {
-	Hits    []hit
-	Partial bool  // there are older matches too
-	Number  int64 // the query, if it could be one of Waybill's own numbers
+	Hits             []hit
+	Partial          bool  // there are older matches too
+	IsOrder, IsEmail bool  // what the query seems to be, if it found nothing
+	Number           int64 // the query, if it could be one of Waybill's own numbers
 }
 
 func (d *Dashboard) search(v *pageRequest) (*page, error) {
@@ -43,7 +45,7 @@ func (d *Dashboard) search(v *pageRequest) (*page, error) {
 	if own := ownID.FindStringSubmatch(query); own != nil {
 		return &page{redirect: "/" + strings.ToLower(own[1]) + "s/" + own[2]}, nil
 	}
-	found, err := d.find(v.Context(), orderWord.ReplaceAllString(query, ""))
+	found, err := d.findAnySpelling(v.Context(), query)
 	if err != nil {
 		return nil, err
 	}
@@ -54,6 +56,18 @@ func (d *Dashboard) search(v *pageRequest) (*page, error) {
 		found.Number = n
 	}
 	return &page{template: "search", Title: "Search", Query: query, Data: found}, nil
+}
+
+// findAnySpelling returns the results for the first spelling of a query that has any.
+func (d *Dashboard) findAnySpelling(ctx context.Context, query string) (results, error) {
+	spellings := spellingsOf(query)
+	for _, spelling := range spellings {
+		found, err := d.find(ctx, spelling)
+		if err != nil || len(found.Hits) > 0 {
+			return found, err
+		}
+	}
+	return results{IsOrder: slices.ContainsFunc(spellings, orderLike.MatchString), IsEmail: emailInText.MatchString(query)}, nil
 }
 
 // find searches every kind of record, and keeps the newest hit for each resource.

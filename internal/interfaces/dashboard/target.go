@@ -5,7 +5,6 @@ import (
 
 	"github.com/waybill/waybill/internal/core/config"
 	"github.com/waybill/waybill/internal/core/inbox"
-	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/outbox/report"
 	"github.com/waybill/waybill/internal/core/target"
 	"github.com/waybill/waybill/internal/core/usererr"
@@ -57,11 +56,11 @@ func (d *Dashboard) target(v *pageRequest) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	writes, err := d.Reports.Newest(v.Context(), report.Scope{Target: name}, 0, latestWrites)
+	writes, err := d.newestWrites(v.Context(), report.Scope{Target: name}, 0, latestWrites)
 	return &page{template: "target", Title: name, Section: "overview", Live: true, Data: struct {
 		Target  targetView
 		Periods []tab
-		Writes  []outbox.Write
+		Writes  []namedWrite
 	}{target, periodTabs(v), writes}}, err
 }
 

@@ -47,23 +47,38 @@ func (d *Dashboard) loadWriteHistory(ctx context.Context, w *outbox.Write, most 
 	return j, errors.Join(attemptsErr, actionsErr)
 }
 
-func writeID(w *outbox.Write) int64 { return w.ID }
+func writeID(w *namedWrite) int64 { return w.ID }
+
+func (d *Dashboard) newestWrites(ctx context.Context, scope report.Scope, before int64, limit int) ([]namedWrite, error) {
+	writes, err := d.Reports.Newest(ctx, scope, before, limit)
+	if err != nil {
+		return nil, err
+	}
+	return d.nameWrites(ctx, writes)
+}
 
 func (d *Dashboard) writes(v *pageRequest) (*page, error) {
 	scope := report.Scope{Target: v.FormValue("target"), State: outbox.State(v.FormValue("state")), Subject: v.FormValue("resource")}
-	writes, err := d.Reports.Newest(v.Context(), scope, v.number(cursor), pageSize+1)
+	writes, err := d.newestWrites(v.Context(), scope, v.number(cursor), pageSize+1)
+	if err != nil {
+		return nil, err
+	}
+	title, err := d.titleOf(v.Context(), resourceRef{scope.Target, scope.Subject})
+	targets := newFilter(v, []string{"state", "resource"}, newMenu(v, "target", targetNames(d.Config())))
 	return &page{template: "writes", Title: "Writes", Section: "writes", Live: true, Data: struct {
 		report.Scope
-		Tabs []tab
-		List list[outbox.Write]
-	}{scope, tabs(v, "state", "All", outbox.States...), paginate(v, writes, pageSize, writeID)}}, err
+		Title  string // of the subject
+		Filter filter
+		Tabs   []tab
+		List   list[namedWrite]
+	}{scope, title, targets, tabs(v, "state", "All", outbox.States...), paginate(v, writes, pageSize, writeID)}}, err
 }
 
 type writeView struct {
 	Record  *outbox.Record
 	Journey *writeHistory
 	Place   resourceRef
-	Title   string // of the resource
+	Summary writeSummary
 	Advice  advice
 }
 
@@ -82,10 +97,10 @@ func (d *Dashboard) write(v *pageRequest) (_ *page, err error) {
 	if err != nil {
 		return nil, err
 	}
-	view.Title, err = d.titleOf(ctx, view.Place)
+	view.Advice, err = d.advise(ctx, w)
 	if err != nil {
 		return nil, err
 	}
-	view.Advice, err = d.advise(ctx, w)
+	view.Summary, err = d.summarize(ctx, view.Record, view.Advice.IsFollowUp)
 	return &page{template: "write", Title: fmt.Sprint("Write ", w.ID), Section: "writes", Live: true, Data: view}, err
 }

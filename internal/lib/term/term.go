@@ -1,9 +1,11 @@
 // Package term picks out the identifiers that a person might search a payload
-// for: order numbers, SKUs and ids. It leaves out names, addresses and amounts,
-// which keeps the index small and free of personal data.
+// for: order numbers, SKUs, ids and email addresses. It leaves out names, postal addresses
+// and amounts, and gives an email address only as a digest, so the index is small and names nobody.
 package term
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"maps"
 	"regexp"
 	"slices"
@@ -19,6 +21,8 @@ const (
 	Max       = 5000
 	maxLength = 100
 	maxDepth  = 10
+	// digestSize is how many bytes of an email address's digest are kept.
+	digestSize = 16
 )
 
 // identifierNames lists the JSON members that hold an identifier, in lower case and without separators.
@@ -30,10 +34,25 @@ var identifierNames = []string{
 // inlineArgument matches an argument that is written into a GraphQL document, as in sku: "MUG-1".
 var inlineArgument = regexp.MustCompile(`(\w+)\s*:\s*"([^"\\]+)"`)
 
+var (
+	emailAddress = regexp.MustCompile(`^[^\s@]+@[^\s@/]+\.\pL{2,}$`)
+	// spacedOrderName matches the name of an order whose shop's prefix ends in a space, such as EU 2001.
+	spacedOrderName = regexp.MustCompile(`^#?\p{Lu}{1,5} #?\d{3,}$`)
+)
+
+func isEmailAddress(text string) bool {
+	return strings.Contains(text, "@") && emailAddress.MatchString(text)
+}
+
 // Of returns the form in which an identifier is stored and looked up, so that
-// #1042 is 1042 and gid://shopify/Order/7 is 7. It is empty for text that cannot be one.
+// #1042 is 1042 and gid://shopify/Order/7 is 7. An email address becomes its digest.
+// It is empty for text that cannot be an identifier.
 func Of(text string) string {
 	text = strings.TrimPrefix(strings.TrimSpace(text), "#")
+	if isEmailAddress(text) {
+		digest := sha256.Sum256([]byte(strings.ToLower(text)))
+		return "@" + hex.EncodeToString(digest[:digestSize])
+	}
 	if strings.HasPrefix(text, "gid://") || strings.HasPrefix(text, "/") {
 		text = text[strings.LastIndex(text, "/")+1:]
 	}
@@ -100,7 +119,8 @@ func (s termSet) addMember(name, value string, top bool) {
 		}
 	}
 	switch name := string(plain); {
-	case name == "name" && IsOrderName(value),
+	case name == "name" && (IsOrderName(value) || top && spacedOrderName.MatchString(value)),
+		(name == "email" || name == "contactemail") && isEmailAddress(strings.TrimSpace(value)),
 		name == "id" && (top || strings.HasPrefix(value, "gid://")),
 		slices.Contains(identifierNames, name):
 		s.add(value)

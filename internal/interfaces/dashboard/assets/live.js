@@ -96,3 +96,8 @@ addEventListener("keydown", (event) => {
   search.focus();
   search.select();
 });
+
+// Back may restore a page from memory. A form that has been sent is fetched again, so that it shows its result.
+let isSent = false;
+addEventListener("submit", (event) => (isSent ||= event.target.method === "post"));
+addEventListener("pageshow", (event) => event.persisted && isSent && location.replace(location.href.split("#")[0]));

@@ -1,0 +1,128 @@
+package dashboard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/waybill/waybill/internal/core/usererr"
+	"github.com/waybill/waybill/internal/lib/english"
+)
+
+const (
+	groupBatch = 500
+	// namedInGroup is how many of a group's writes its form names.
+	namedInGroup = 10
+)
+
+func (d *Dashboard) confirmationOfGroup(v *pageRequest) (*confirmation, error) {
+	verb := v.PathValue("verb")
+	if verbs[verb] == "" || verb == "edit" || verb == giveID {
+		return nil, usererr.New(usererr.ErrNotFound, "a group can be retried, resolved or cancelled")
+	}
+	c, err := d.requestedGroup(v)
+	if err != nil {
+		return nil, err
+	}
+	if c == nil {
+		return nil, usererr.New(usererr.ErrConflict, "these dead letters have all been dealt with already, so nothing more was done; the latest decisions are listed under Dead letters")
+	}
+	return &confirmation{Verb: verb, Label: verbs[verb], Write: c.Newest, Cause: c, Advice: c.Advice, Back: c.Link(""), Seen: micros(c.Last)}, nil
+}
+
+func (d *Dashboard) confirmGroup(v *pageRequest) (*page, error) {
+	p, err := d.confirmationOfGroup(v)
+	if err != nil {
+		return nil, err
+	}
+	members, err := d.Reports.DeadLettersIn(v.Context(), p.Cause.GroupKey, 0, namedInGroup)
+	if err != nil {
+		return nil, err
+	}
+	named, err := d.nameWrites(v.Context(), members)
+	for _, w := range named {
+		if name := cmp.Or(w.Title, fmt.Sprint("write ", w.ID)); !slices.Contains(p.Names, name) {
+			p.Names = append(p.Names, name)
+		}
+	}
+	if others := p.Cause.Count - len(named); others > 0 {
+		p.Names = append(p.Names, "and "+english.Count(others, "more write"))
+	}
+	return p.page(http.StatusOK), err
+}
+
+// outcome is what came of a decision on a group.
+type outcome struct {
+	Verb     string         `json:"verb"`
+	Changed  int            `json:"changed"`
+	Left     int            `json:"left"`
+	Shown    int            `json:"shown"`    // how many the form said there were
+	Refusals []refusedWrite `json:"refusals"` // the first of those left
+}
+
+// refusedWrite is why one write of a group was left as it was.
+type refusedWrite struct {
+	WriteID int64  `json:"write_id"`
+	Title   string `json:"title,omitempty"` // of its resource
+	Message string `json:"message"`
+}
+
+// Gone returns how many of the writes that the form counted had left the group before their turn.
+func (o *outcome) Gone() int { return max(o.Shown-o.Changed-o.Left, 0) }
+
+func (o *outcome) page() *page {
+	return &page{template: "decided", Title: "Decision recorded", Section: "dead-letters", Data: o}
+}
+
+// decideGroup applies a decision to each write of a group, oldest first so that retries keep their order. A write that
+// is refused does not stop the rest.
+func (d *Dashboard) decideGroup(v *pageRequest) (*page, error) {
+	p, err := d.confirmationOfGroup(v)
+	if err != nil {
+		return nil, err
+	}
+	v.PostForm.Del("id") // an id could fit only one write of the group
+	result := &outcome{Verb: p.Verb, Shown: int(v.number("count"))}
+	for after := int64(0); ; {
+		members, err := d.Reports.DeadLettersIn(v.Context(), p.Cause.GroupKey, after, groupBatch)
+		if err != nil {
+			return nil, err
+		}
+		if len(members) == 0 {
+			return result.page(), d.nameRefusals(v.Context(), result.Refusals)
+		}
+		for _, w := range members {
+			after = w.ID
+			if err := result.add(w.ID, d.decide(v, &w, nil)); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+func (d *Dashboard) nameRefusals(ctx context.Context, refusals []refusedWrite) (err error) {
+	for i, refusal := range refusals {
+		refusals[i].Title, err = d.titleOfWriteID(ctx, refusal.WriteID)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// add counts the result of the decision on one write. It returns any error that is not a refusal.
+func (o *outcome) add(id int64, err error) error {
+	refusal, refused := errors.AsType[*usererr.Error](err)
+	if !refused {
+		o.Changed++
+		return err
+	}
+	o.Left++
+	if o.Left <= pageSize {
+		o.Refusals = append(o.Refusals, refusedWrite{WriteID: id, Message: reword(refusal)})
+	}
+	return nil
+}
