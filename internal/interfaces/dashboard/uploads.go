@@ -51,7 +51,7 @@ func (d *Dashboard) saveUploads(v *pageRequest) (map[string]*run.File, error) {
 	}
 	for range maxParts + 1 {
 		part, err := parts.NextPart()
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF means that the body ended early.
+		if err == io.EOF { // A wrapped EOF would mean that the body ended early.
 			return saved, nil
 		}
 		if err != nil {
