@@ -17,7 +17,7 @@ func FreeAddress(tb testing.TB) string {
 	tb.Helper()
 	var err error
 	for range 100 {
-		address := fmt.Sprint("127.0.0.1:", firstPort+rand.IntN(portCount)) //nolint:gosec // Any port will do.
+		address := fmt.Sprint("127.0.0.1:", firstPort+rand.IntN(portCount))
 		var reservation net.PacketConn
 		if reservation, err = reserve(address); err == nil {
 			tb.Cleanup(func() { reservation.Close() })
