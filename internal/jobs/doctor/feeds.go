@@ -13,11 +13,19 @@ import (
 // clockSkew is how far ahead a file may be dated without remark.
 const clockSkew = 5 * time.Minute
 
+// feeds returns the feeds to the shop, by name.
+func (exam *targetExam) feeds() map[string]*config.Feed {
+	feeds := maps.Clone(exam.Config.Feeds)
+	maps.DeleteFunc(feeds, func(_ string, f *config.Feed) bool { return f.To != exam.name })
+	return feeds
+}
+
 // checkFolders looks into the folder of each of the shop's feeds. A REST source has the checks of its own target.
 func (exam *targetExam) checkFolders() {
-	for _, name := range slices.Sorted(maps.Keys(exam.Config.Feeds)) {
-		if f := exam.Config.Feeds[name]; f.To == exam.name && f.Folder != "" {
-			exam.checkFolder("feeds."+name, f)
+	feeds := exam.feeds()
+	for _, name := range slices.Sorted(maps.Keys(feeds)) {
+		if feeds[name].Folder != "" {
+			exam.checkFolder("feeds."+name, feeds[name])
 		}
 	}
 }

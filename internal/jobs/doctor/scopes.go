@@ -58,10 +58,8 @@ func (exam *targetExam) needs() map[string][]string {
 			need("books."+name, "read_orders")
 		}
 	}
-	for name, feed := range exam.Config.Feeds {
-		if feed.To == exam.name {
-			need("feeds."+name, scopesOfCommands["sync "+feed.Sync]...)
-		}
+	for name, feed := range exam.feeds() {
+		need("feeds."+name, scopesOfCommands["sync "+feed.Sync]...)
 	}
 	for mutation := range exam.target.Checks {
 		need("checks."+mutation, shopify.ScopesOfMutation("mutation { "+mutation+" }")...)
