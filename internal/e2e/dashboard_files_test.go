@@ -207,3 +207,19 @@ func TestOnlyAnOperatorActsOnARunThatIsNotASync(t *testing.T) {
 		r.signIn("Ada").visit(http.MethodPost, address, "").says("Nothing was done", "done")
 	})
 }
+
+func TestAnOutdatedPlanIsNotApprovedAndAFailedRunIsResumedOrStopped(t *testing.T) {
+	testenv.Long(t)
+	runOnSQLite(t, setup{}, func(r *rig) {
+		r.owner().shelveMany(1, 5)
+		plan := r.signIn("Ada").upload("stock", counts(7)).submit().settled()
+		approval := plan.follow("Approve")
+		r.syncStock(counts(9))
+		approval.submit().says("Nothing was done", "Run 2 has gone ahead")
+
+		r.post("/api/v1/runs/1/resume", "") // The API lets it go on, and it then fails.
+		failed := plan.settled().says("It stopped").follow("Resume").submit().settled().says("go-ahead by Ada", "It stopped")
+		failed.follow("Stop").submit().says("Cancelled by Ada").omits("Resume")
+		r.expectAvailable("9")
+	})
+}
