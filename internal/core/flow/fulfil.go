@@ -18,7 +18,7 @@ import (
 
 // A step with fulfil reads its order afresh in every turn, and makes at most one write before it reads again. Three claims make that safe.
 // Each write claims the order, so its shipments go singly. Each fulfilment is claimed by the shipment that made or adopted
-// it. And a shipment that is wholly fulfilled claims itself, so that a newer state of it changes only the tracking.
+// it. And a shipment that is wholly fulfilled claims itself, so that a newer state of it updates the tracking and fulfils nothing more.
 
 const (
 	// Unless the step has wait, these are how long it waits for an order to appear, and for its fulfilment orders to be ready.
@@ -106,7 +106,7 @@ func (f *fulfilling) fulfilmentKey(id string) ClaimKey {
 	return newClaimKey(f.action.Target, "fulfilment", id)
 }
 
-func (f *fulfilling) orderKey() ClaimKey {
+func (f *fulfilling) orderClaim() ClaimKey {
 	return newClaimKey(f.action.Target, "order", f.action.About.ID)
 }
 
@@ -200,7 +200,7 @@ func (f *fulfilling) readOrder() error {
 		return f.waitUpTo(waitForOrder, "the shop shows no such order")
 	}
 	f.action.About = Resource{Source: f.action.Target, ID: id}
-	holder, err := f.holderOf(f.orderKey())
+	holder, err := f.holderOf(f.orderClaim())
 	switch {
 	case err != nil:
 		return err
@@ -298,7 +298,7 @@ func (f *fulfilling) adopt(fulfilment fulfil.Fulfilment) {
 func (f *fulfilling) writeAt(item string, request provider.Request) error {
 	f.enter(item)
 	request.Subject = f.facts.Order.ID
-	f.action.Request, f.action.Claims.OfWrite = request, f.orderKey()
+	f.action.Request, f.action.Claims.OfWrite = request, f.orderClaim()
 	return f.stop(Write, Writing)
 }
 

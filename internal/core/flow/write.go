@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -91,11 +90,7 @@ func (r *run) resultOf(reply *provider.Reply) (json.RawMessage, error) {
 		}
 		return body, nil
 	}
-	headers := map[string]string{}
-	for name := range reply.Header {
-		headers[strings.ToLower(name)] = reply.Header.Get(name)
-	}
-	r.scope["$headers"], _ = json.Marshal(headers) // A map of strings always marshals.
+	r.scope["$headers"] = provider.HeadersAsJSON(reply.Header)
 	r.scope["$status"] = strconv.AppendInt(nil, int64(reply.Status), 10)
 	return r.step.result.optional(body, r.scope)
 }

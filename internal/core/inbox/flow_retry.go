@@ -192,7 +192,7 @@ func (in *Inbox) reuseOrEndDeadLetter(tx *db.Tx, t *turn) error {
 		return err
 	}
 	if !w.State.Dead() { // Another retry has already sent the write again.
-		return usererr.New(usererr.ErrConflict, "write %d is %s; only a failed or in_doubt write can be retried", w.ID, w.State).About(w.ID)
+		return outbox.RefuseRetry(w)
 	}
 	retry := r.Retry
 	switch {

@@ -12,26 +12,26 @@ import (
 	"github.com/waybill/waybill/internal/core/usererr"
 )
 
-// outline is enough of a route to recognise it under another name.
-type outline struct {
+// routeSummary is enough of a route to recognise it under another name. It is stored in the column outline.
+type routeSummary struct {
 	From    string   `json:"from"`
 	Deliver string   `json:"deliver"`
 	Topics  []string `json:"topics"`
 	Path    string   `json:"path"`
 }
 
-func outlineOf(r *route.Route) outline {
-	return outline{From: r.From, Deliver: r.Deliver, Topics: r.Topics, Path: r.Path}
+func summaryOf(r *route.Route) routeSummary {
+	return routeSummary{From: r.From, Deliver: r.Deliver, Topics: r.Topics, Path: r.Path}
 }
 
-func (o outline) resembles(other outline) bool {
+func (o routeSummary) resembles(other routeSummary) bool {
 	sharesTopic := slices.ContainsFunc(o.Topics, func(topic string) bool { return slices.Contains(other.Topics, topic) })
 	return o.Deliver == route.Once && other.Deliver == route.Once && (sharesTopic && o.From == other.From || o.Path != "" && o.Path == other.Path)
 }
 
 type storedRoute struct {
 	id, name     string
-	outline      outline
+	summary      routeSummary
 	firstRanAt   time.Time
 	sourceInKeys string // empty unless its shop has been renamed
 }
@@ -39,7 +39,7 @@ type storedRoute struct {
 func loadRoutes(r db.Reader) ([]storedRoute, error) {
 	return db.All(r.Query(`SELECT id, name, outline, first_ran_at, shop_in_keys FROM routes ORDER BY name`),
 		func(s *storedRoute) []any {
-			return []any{&s.id, &s.name, db.JSON{Of: &s.outline}, &s.firstRanAt, &s.sourceInKeys}
+			return []any{&s.id, &s.name, db.JSON{Of: &s.summary}, &s.firstRanAt, &s.sourceInKeys}
 		})
 }
 
@@ -79,7 +79,7 @@ func (in *Inbox) register(ctx context.Context, cfg *config.Config, routes []*rou
 			}
 			err := tx.Exec(`
 				INSERT INTO routes (id, name, outline) VALUES ($1, $2, $3)
-				ON CONFLICT (id) DO UPDATE SET name = excluded.name, outline = excluded.outline`, r.ID, r.Name, db.JSON{Of: outlineOf(r)})
+				ON CONFLICT (id) DO UPDATE SET name = excluded.name, outline = excluded.outline`, r.ID, r.Name, db.JSON{Of: summaryOf(r)})
 			if err != nil {
 				return err
 			}
@@ -123,7 +123,7 @@ func (h history) predecessors(name string, settings *config.Route) (found []stor
 		if !isCopy {
 			counterpart = config.CopyName(name, settings.From)
 		}
-		if s, known := h.byName[counterpart]; known && s.outline.From == settings.From {
+		if s, known := h.byName[counterpart]; known && s.summary.From == settings.From {
 			found = append(found, s)
 		}
 	}
@@ -144,8 +144,8 @@ func (h history) giveID(r *route.Route) error {
 	name, isCopy := config.SharedName(r.Name)
 	for _, old := range h.gone {
 		oldName, wasCopy := config.SharedName(old.name)
-		anotherShops := (isCopy || wasCopy) && old.outline.From != r.From // all copies share a path
-		if !r.StartAfresh && !anotherShops && outlineOf(r).resembles(old.outline) {
+		anotherShops := (isCopy || wasCopy) && old.summary.From != r.From // all copies share a path
+		if !r.StartAfresh && !anotherShops && summaryOf(r).resembles(old.summary) {
 			return usererr.New(usererr.ErrInvalid, "routes.%s is new, and looks like routes.%s, which is gone. If it is that route, add renamed_from = %[2]q "+
 				"so that nothing is sent twice; if not, add start_afresh = true", name, oldName)
 		}

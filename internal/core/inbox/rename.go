@@ -44,10 +44,10 @@ func renameRoutes(tx *db.Tx, rename db.Rename) error {
 		return err
 	}
 	for _, r := range stored {
-		if r.outline.From != rename.From {
+		if r.summary.From != rename.From {
 			continue
 		}
-		r.outline.From = rename.To
+		r.summary.From = rename.To
 		if shared, isCopy := config.SharedName(r.name); isCopy {
 			r.name = config.CopyName(shared, rename.To)
 		}
@@ -56,7 +56,7 @@ func renameRoutes(tx *db.Tx, rename db.Rename) error {
 			return err
 		}
 		err := tx.Exec(`UPDATE routes SET name = $2, outline = $3, shop_in_keys = $4 WHERE id = $1`,
-			r.id, r.name, db.JSON{Of: r.outline}, cmp.Or(r.sourceInKeys, rename.From))
+			r.id, r.name, db.JSON{Of: r.summary}, cmp.Or(r.sourceInKeys, rename.From))
 		if err != nil {
 			return err
 		}

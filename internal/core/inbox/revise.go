@@ -24,7 +24,7 @@ func (in *Inbox) reviseWrite(tx *db.Tx, c *change) error {
 	}
 	switch {
 	case !w.State.Dead() && c.routing.retry != nil:
-		return usererr.New(usererr.ErrConflict, "write %d is %s; only a failed or in_doubt write can be retried", w.ID, w.State)
+		return outbox.RefuseRetry(w)
 	case !w.State.Dead(): // A person has dealt with it.
 		c.newState, c.startsFlow = c.facts.State, false
 		delivery.Result, delivery.Detail, delivery.awaits, delivery.unrendered = Routed, "", "", false

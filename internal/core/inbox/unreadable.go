@@ -23,7 +23,7 @@ func (rt *router) retryUnreadable(ctx context.Context, e *Event, writeID int64, 
 		case err != nil:
 			return err
 		case !w.State.Dead():
-			return usererr.New(usererr.ErrConflict, "write %d is %s; only a failed or in_doubt write can be retried", w.ID, w.State)
+			return outbox.RefuseRetry(w)
 		case len(r.events) == 1 && r.events[0].Problem != "" && r.events[0].Resource == e.Resource:
 			return usererr.New(usererr.ErrConflict, "event %d still cannot be read: %s. Mend the keys of %s, or cancel write %d", e.ID, r.events[0].Problem, rt.name, w.ID)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/waybill/waybill/internal/core/provider"
 	"github.com/waybill/waybill/internal/lib/jq"
 )
 
@@ -128,7 +129,7 @@ func (c loginCall) readSession(header http.Header, body []byte) (tokenPair, erro
 	if !isJSON {
 		body = []byte("null")
 	}
-	headers := headersAsJSON(header)
+	headers := provider.HeadersAsJSON(header)
 	found, _ := c.token.First(body, headers) // An expression that does not fit the reply has found no token.
 	token := gjson.ParseBytes(found)
 	switch {
@@ -147,14 +148,4 @@ func (c loginCall) readSession(header http.Header, body []byte) (tokenPair, erro
 		return tokenPair{}, &grantError{reason: "its login gave a token, but no header could be made of it; login.value must give one line of text", final: true}
 	}
 	return tokenPair{Access: value, parts: []string{token.String(), words[len(words)-1]}}, nil
-}
-
-// headersAsJSON returns the headers under lower-case names, as reply rules see them.
-func headersAsJSON(header http.Header) json.RawMessage {
-	byName := map[string]string{}
-	for name, values := range header {
-		byName[strings.ToLower(name)] = strings.Join(values, ", ")
-	}
-	encoded, _ := json.Marshal(byName) // Strings always marshal.
-	return encoded
 }

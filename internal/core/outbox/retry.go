@@ -27,7 +27,7 @@ func (r Retry) edit(request *provider.Request) {
 	}
 	if r.Body != nil {
 		// A check that was made for the old body might not find the new one's record.
-		request.Body, request.Proof, request.Find, request.ReadsBack = r.Body, nil, nil, false
+		request.Body, request.OwnCheck, request.Find, request.ReadsBack = r.Body, nil, nil, false
 	}
 }
 
@@ -41,7 +41,7 @@ func (o *Outbox) retry(tx *db.Tx, w *Write, retry Retry) error {
 		return err
 	}
 	if !w.State.Dead() {
-		return usererr.New(usererr.ErrConflict, "write %d is %s; only a failed or in_doubt write can be retried", w.ID, w.State).About(w.ID)
+		return RefuseRetry(w)
 	}
 	t, err := o.parts.Targets.Get(w.Target)
 	if err != nil {
@@ -206,4 +206,9 @@ func logRetry(tx *db.Tx, id int64, retry Retry) error {
 		action += " by force"
 	}
 	return logAction(tx, id, retry.Decision, action, replaced)
+}
+
+// RefuseRetry returns the error for a retry of a write that is not a dead letter.
+func RefuseRetry(w *Write) error {
+	return usererr.New(usererr.ErrConflict, "write %d is %s; only a failed or in_doubt write can be retried", w.ID, w.State).About(w.ID)
 }

@@ -39,9 +39,9 @@ type Request struct {
 	Body   []byte      `json:"body,omitempty"`
 
 	// What Waybill knows of a request that it made itself, and a provider cannot see.
-	Subject    string `json:"subject,omitempty"`
-	Repeatable bool   `json:"repeatable,omitempty"`
-	Proof      *Proof `json:"proof,omitempty"`
+	Subject    string    `json:"subject,omitempty"`
+	Repeatable bool      `json:"repeatable,omitempty"`
+	OwnCheck   *OwnCheck `json:"proof,omitempty"`
 
 	// Step is the name of the step that made it. It starts the plan's operation, since an RPC API has one path for everything.
 	Step string `json:"step,omitempty"`
@@ -54,8 +54,8 @@ type Request struct {
 	ReadsBack bool     `json:"reads_back,omitempty"`
 }
 
-// Proof is a read that tells whether one of Waybill's own writes took effect.
-type Proof struct {
+// OwnCheck is a read that tells whether one of Waybill's own writes took effect.
+type OwnCheck struct {
 	Body   json.RawMessage `json:"body"`             // sent to the write's path
 	Found  string          `json:"found"`            // jq over the reply, giving the write's result or nothing
 	Unique bool            `json:"unique,omitempty"` // see Plan

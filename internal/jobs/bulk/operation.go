@@ -60,7 +60,7 @@ func createdSince(t time.Time) shopify.Variables {
 func startRequest(shop shopify.Client, document string, v shopify.Variables, token string, after time.Time) provider.Request {
 	request := shop.Request(document, v)
 	found := fmt.Sprintf(`.data.bulkOperations.nodes[] | select(.query | contains(%s)) | {bulkOperation: {id}}`, shopify.JSON(operationName(token)))
-	request.Proof = shop.Proof(recentDocument, createdSince(after), found, false)
+	request.OwnCheck = shop.OwnCheck(recentDocument, createdSince(after), found, false)
 	return request
 }
 

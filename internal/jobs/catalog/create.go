@@ -127,6 +127,6 @@ func (j *job) creation(p *product) provider.Request {
 	}
 	found := fmt.Sprintf(isCreatedProduct, shopify.JSON(p.Fields[title.Name]), shopify.JSON(firstSKU))
 	request := j.shop.Request(createProduct, shopify.Variables{"input": shopify.JSON(j.creationInput(p))})
-	request.Proof = j.shop.Proof(createdProductQuery, shopify.Variables{"name": shopify.JSON(j.identifierOf(p))}, found, true)
+	request.OwnCheck = j.shop.OwnCheck(createdProductQuery, shopify.Variables{"name": shopify.JSON(j.identifierOf(p))}, found, true)
 	return request
 }

@@ -21,7 +21,7 @@ const (
 
 	updateOption = `mutation($id: ID!, $option: OptionUpdateInput!, $link: [OptionValueUpdateInput!], $add: [OptionValueCreateInput!]) {
 		productOptionUpdate(productId: $id, option: $option, optionValuesToUpdate: $link, optionValuesToAdd: $add) { product { id } } }`
-	optionsProof = `query($id: ID!) { product(id: $id) { id options { id optionValues { linkedMetafieldValue } } } }`
+	optionsCheck = `query($id: ID!) { product(id: $id) { id options { id optionValues { linkedMetafieldValue } } } }`
 )
 
 // optionDetails holds a product's options by their folded names.
@@ -215,6 +215,6 @@ func (w *requestBuilder) updateOptions(e *edit) {
 		// The call is all or nothing, and Shopify refuses a value that the option has.
 		found := fmt.Sprintf(`.data.product | select(any(.options[]? | select(.id == %s) | .optionValues[]; .linkedMetafieldValue == %s)) | {product: {id}}`,
 			shopify.JSON(update.ID), shopify.JSON(update.Values[0].Entry))
-		w.add(updateOption, v).Proof = w.shop.Proof(optionsProof, w.owner(), found, true)
+		w.add(updateOption, v).OwnCheck = w.shop.OwnCheck(optionsCheck, w.owner(), found, true)
 	}
 }

@@ -29,7 +29,7 @@ func (j *job) prepare(ctx context.Context) (run.Progress, error) {
 	if key := j.keyMetafield(""); j.IDColumn != "" && !j.isKeyDefined() {
 		name := shopify.Variables{"namespace": shopify.JSON(key.Namespace), "key": shopify.JSON(key.Key)}
 		request := j.shop.Request(defineKey, name)
-		request.Proof = j.shop.Proof(findDefinition, name, `.data.metafieldDefinitions.nodes[] | {createdDefinition: .}`, true)
+		request.OwnCheck = j.shop.OwnCheck(findDefinition, name, `.data.metafieldDefinitions.nodes[] | {createdDefinition: .}`, true)
 		if _, err := j.ensure(ctx, "the definition of "+key.name(), request, findDefinition, name, "metafieldDefinitions.nodes.0.id"); err != nil {
 			return run.Progress{}, err
 		}
@@ -40,7 +40,7 @@ func (j *job) prepare(ctx context.Context) (run.Progress, error) {
 	for _, title := range j.Lookups.Missing {
 		name := shopify.Variables{"handle": shopify.JSON(asHandle(title))}
 		request := j.shop.Request(createCollection, shopify.Variables{"handle": name["handle"], "title": shopify.JSON(title)})
-		request.Proof = j.shop.Proof(findCollection, name, `.data.collectionByIdentifier | select(.) | {collection: .}`, true)
+		request.OwnCheck = j.shop.OwnCheck(findCollection, name, `.data.collectionByIdentifier | select(.) | {collection: .}`, true)
 		id, err := j.ensure(ctx, fmt.Sprintf("the collection %q", title), request, findCollection, name, "collectionByIdentifier.id")
 		if err != nil {
 			return run.Progress{}, err

@@ -28,8 +28,8 @@ const (
 
 	// These queries check whether a write that is unsafe to repeat has been applied. New variants come last, and
 	// Shopify refuses last without before, so they are read in reverse.
-	variantsProof = `query($id: ID!) { product(id: $id) { id variants(first: 250, reverse: true) { nodes { selectedOptions { value } } } } }`
-	mediaProof    = `query($id: ID!) { product(id: $id) { id media(first: 250) { nodes { id } } } }`
+	variantsCheck = `query($id: ID!) { product(id: $id) { id variants(first: 250, reverse: true) { nodes { selectedOptions { value } } } } }`
+	mediaCheck    = `query($id: ID!) { product(id: $id) { id media(first: 250) { nodes { id } } } }`
 
 	maxMetafieldsSet = 25
 )
@@ -113,7 +113,7 @@ func (w *requestBuilder) deleteFailedImages(ids []string) {
 		return
 	}
 	found := fmt.Sprintf(`.data.product | select(. and ([.media.nodes[].id] | . - %s == .)) | {deletedFileIds: %[1]s}`, shopify.JSON(ids))
-	w.add(deleteFiles, shopify.Variables{"list": shopify.JSON(ids)}).Proof = w.shop.Proof(mediaProof, w.owner(), found, true)
+	w.add(deleteFiles, shopify.Variables{"list": shopify.JSON(ids)}).OwnCheck = w.shop.OwnCheck(mediaCheck, w.owner(), found, true)
 }
 
 // reshape adds the request that replaces a product's options, and with them its whole list of variants.
@@ -130,7 +130,7 @@ func (w *requestBuilder) changeVariants(e *edit) {
 		v["list"] = shopify.JSON(mapSlice(some, func(v variant) object { return v.additionInput(e.Options, e.Links) }))
 		// The call is all or nothing, and Shopify refuses a second variant with the same values.
 		found := fmt.Sprintf(`.data.product | select(any(.variants.nodes[]?; [.selectedOptions[].value] == %s)) | {product: {id}}`, shopify.JSON(some[len(some)-1].Options))
-		w.add(createVariants, v).Proof = w.shop.Proof(variantsProof, w.owner(), found, true)
+		w.add(createVariants, v).OwnCheck = w.shop.OwnCheck(variantsCheck, w.owner(), found, true)
 	}
 }
 
@@ -141,7 +141,7 @@ func (w *requestBuilder) changeImages(e *edit) {
 		})
 		found := fmt.Sprintf(`.data.product | select([.media.nodes[]?.id | select(contains("/MediaImage/"))] - %s | length >= %d) | {product: {id}}`,
 			shopify.JSON(append([]string{}, e.HadImages...)), len(media))
-		w.add(addMedia, shopify.Variables{"input": shopify.JSON(identifier{ID: w.id}), "list": shopify.JSON(media)}).Proof = w.shop.Proof(mediaProof, w.owner(), found, false)
+		w.add(addMedia, shopify.Variables{"input": shopify.JSON(identifier{ID: w.id}), "list": shopify.JSON(media)}).OwnCheck = w.shop.OwnCheck(mediaCheck, w.owner(), found, false)
 	}
 	addLists(w, updateFiles, false, mapSlice(e.Alts, func(i image) altInput { return altInput{ID: i.ID, Alt: i.Alt} }), maxList)
 	w.setPictures(e.OldPictures)

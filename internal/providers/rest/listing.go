@@ -182,13 +182,3 @@ func (w *Walk) Each(ctx context.Context, targets *target.Registry, read target.R
 		fmt.Sprintf("%d pages in a row were empty, and each named another; have next give null after an empty page", maxEmptyPages),
 	}
 }
-
-// headersAsJSON returns the value of $headers.
-func headersAsJSON(header http.Header) json.RawMessage {
-	byName := make(map[string]string, len(header))
-	for name, values := range header {
-		byName[strings.ToLower(name)] = strings.Join(values, ", ")
-	}
-	encoded, _ := json.Marshal(byName) // Text always marshals.
-	return encoded
-}

@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/waybill/waybill/internal/core/flow"
+	"github.com/waybill/waybill/internal/core/provider"
 	"github.com/waybill/waybill/internal/lib/jq"
 )
 
@@ -175,7 +176,7 @@ func (p *Pager) countPage(items []gjson.Result, total *int) error {
 
 // givenNext returns the path that the listing's next gives, or "" if it gives none.
 func (p *Pager) givenNext(path string, header http.Header, body []byte) (string, error) {
-	value, err := p.next.Only(body, flow.Scope{"$headers": headersAsJSON(header)})
+	value, err := p.next.Only(body, flow.Scope{"$headers": provider.HeadersAsJSON(header)})
 	switch address := gjson.ParseBytes(value); {
 	case err != nil && !errors.Is(err, jq.ErrNoValue):
 		return "", err

@@ -112,7 +112,7 @@ func (set replyRules) inputOf(reply provider.Reply, body replyBody) ruleInput {
 		// The error is ignored because a string always marshals.
 		textJSON, _ = json.Marshal(string(body.text))
 	}
-	input := ruleInput{body: body.json, variables: []json.RawMessage{json.RawMessage(strconv.Itoa(reply.Status)), headersAsJSON(reply.Header), textJSON}}
+	input := ruleInput{body: body.json, variables: []json.RawMessage{json.RawMessage(strconv.Itoa(reply.Status)), provider.HeadersAsJSON(reply.Header), textJSON}}
 	if input.body == nil {
 		input.body = []byte("null")
 	}

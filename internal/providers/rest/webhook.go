@@ -19,6 +19,7 @@ import (
 
 	"github.com/waybill/waybill/internal/core/config"
 	"github.com/waybill/waybill/internal/core/flow"
+	"github.com/waybill/waybill/internal/core/provider"
 	"github.com/waybill/waybill/internal/core/source"
 	"github.com/waybill/waybill/internal/core/target"
 	"github.com/waybill/waybill/internal/lib/jq"
@@ -129,7 +130,7 @@ func (w *webhookReader) addWebhookIDs(events []source.Event, header http.Header)
 }
 
 func (w *webhookReader) topicOf(m source.Message) (string, error) {
-	value, err := w.topic.Only(m.Body, flow.Scope{"$headers": headersAsJSON(m.Header)})
+	value, err := w.topic.Only(m.Body, flow.Scope{"$headers": provider.HeadersAsJSON(m.Header)})
 	if err != nil {
 		return source.UnknownTopic, err
 	}
@@ -142,7 +143,7 @@ func (w *webhookReader) topicOf(m source.Message) (string, error) {
 
 // pathsOf returns where on the target a pointer says that its records are.
 func (w *webhookReader) pathsOf(m source.Message) (paths []string, err error) {
-	addresses, err := w.fetch.All(maxPointers, m.Body, headersAsJSON(m.Header))
+	addresses, err := w.fetch.All(maxPointers, m.Body, provider.HeadersAsJSON(m.Header))
 	if err != nil {
 		return nil, fmt.Errorf("fetch: %w", err)
 	}

@@ -53,8 +53,8 @@ func (p *Provider) chooseCheck(plan *provider.Plan, changes *rewrite, m mutation
 	_, hasRule := p.safety[m.name()]
 	builtIn := classes[m.name()]
 	switch c, configured := p.checks[m.name()]; {
-	case plan.Request.Proof != nil:
-		note.Safety = planProof(plan, *plan.Request.Proof, notes{FoundFor: m.key()})
+	case plan.Request.OwnCheck != nil:
+		note.Safety = planOwnCheck(plan, *plan.Request.OwnCheck, notes{FoundFor: m.key()})
 	case configured:
 		note.Safety = c.plan(plan, m)
 	case slices.Contains(p.stamp, m.name()):
@@ -77,14 +77,14 @@ func (c check) plan(write *provider.Plan, m mutation) provider.Safety {
 	}
 	body, _ := sjson.SetBytes(nil, "query", c.Query)
 	body, _ = sjson.SetRawBytes(body, "variables", variables)
-	return planProof(write, provider.Proof{Body: body, Found: c.Found, Unique: c.Unique}, notes{FoundFor: m.key(), IsConfigured: true})
+	return planOwnCheck(write, provider.OwnCheck{Body: body, Found: c.Found, Unique: c.Unique}, notes{FoundFor: m.key(), IsConfigured: true})
 }
 
-// planProof attaches a proof to a write as its check, and returns the write's safety class.
-func planProof(write *provider.Plan, proof provider.Proof, n notes) provider.Safety {
-	n.Found = proof.Found
-	safety := planCheck(write, proof.Body, n)
-	write.Unique, write.Request.Proof = proof.Unique && safety == provider.Checked, nil
+// planOwnCheck attaches a read to a write as its check, and returns the write's safety class.
+func planOwnCheck(write *provider.Plan, check provider.OwnCheck, n notes) provider.Safety {
+	n.Found = check.Found
+	safety := planCheck(write, check.Body, n)
+	write.Unique, write.Request.OwnCheck = check.Unique && safety == provider.Checked, nil
 	return safety
 }
 

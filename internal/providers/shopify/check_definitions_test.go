@@ -18,12 +18,12 @@ func TestDefinitionsReachAConfiguredCheckAndNotWaybillsOwn(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for want, proof := range map[provider.Verdict]*provider.Proof{
+	for want, proof := range map[provider.Verdict]*provider.OwnCheck{
 		provider.Applied: nil,
 		provider.Absent:  {Body: []byte(`{"query":"` + query + `"}`), Found: found},
 	} {
 		body := []byte(`{"query":"mutation { orderCreate(order: {}) { order { id } } }"}`)
-		plan, err := shop.Prepare(provider.Request{Method: http.MethodPost, Path: Endpoint("2026-10"), Body: body, Proof: proof}, provider.Key{})
+		plan, err := shop.Prepare(provider.Request{Method: http.MethodPost, Path: Endpoint("2026-10"), Body: body, OwnCheck: proof}, provider.Key{})
 		if err != nil || plan.Check == nil {
 			t.Fatalf("got the plan %+v, %v", plan, err)
 		}

@@ -82,9 +82,9 @@ func (c Client) Request(document string, v Variables) provider.Request {
 	return GraphQL(c.Version, document, JSON(v))
 }
 
-// Proof returns a check for one of Waybill's own mutations.
-func (c Client) Proof(query string, v Variables, found string, unique bool) *provider.Proof {
-	return &provider.Proof{Body: c.Request(query, v).Body, Found: found, Unique: unique}
+// OwnCheck returns a check for one of Waybill's own mutations.
+func (c Client) OwnCheck(query string, v Variables, found string, unique bool) *provider.OwnCheck {
+	return &provider.OwnCheck{Body: c.Request(query, v).Body, Found: found, Unique: unique}
 }
 
 // Query runs a query and returns its data. Any error or search warning fails the whole query, as a partial
