@@ -35,10 +35,10 @@ func (o owner) defineColours() {
 	o.defineEntries("fabric", "cotton:Cotton", "linen:Linen")
 }
 
-// entryNumbers lists a product's metafields, with each entry as its number.
-func (r *rig) entryNumbers(handle string) string {
+// entryNumbersOfTee lists the metafields of the product "tee", with each entry as its number.
+func (r *rig) entryNumbersOfTee() string {
 	r.Helper()
-	return strings.NewReplacer("gid://shopify/Metaobject/", "", `"`, "", `\`, "").Replace(each(r.product(handle), "metafields", "[key,value]"))
+	return strings.NewReplacer("gid://shopify/Metaobject/", "", `"`, "", `\`, "").Replace(each(r.product("tee"), "metafields", "[key,value]"))
 }
 
 func TestCatalogAppliesLinkedOptionsAndTheirMetafields(t *testing.T) {
@@ -47,7 +47,7 @@ func TestCatalogAppliesLinkedOptionsAndTheirMetafields(t *testing.T) {
 		r.owner().defineColours()
 		equal(r, "notes", r.syncProducts(linkedTees, way).counted(api.Counts{Created: 1}).notes(), "")
 		equal(r, "variants", each(r.product("tee"), "variants", "title"), "S / Green S / Dark Blue")
-		equal(r, "metafields", r.entryNumbers("tee"), "[fabric,[6,7]] [color-pattern,[1,2]]")
+		equal(r, "metafields", r.entryNumbersOfTee(), "[fabric,[6,7]] [color-pattern,[1,2]]")
 		r.changesNothing(1, linkedTees, way, pruning)
 		equal(r, "notes on a file in capitals", r.syncProducts(strings.NewReplacer("shopify.fabric", "SHOPIFY.FABRIC", "shopify.color", "Shopify.Color", "linen", "LINEN").Replace(linkedTees), way).
 			counted(api.Counts{Unchanged: 1}).notes(), "")
@@ -62,12 +62,12 @@ func TestCatalogAppliesLinkedOptionsAndTheirMetafields(t *testing.T) {
 
 		// The metafield behind an option is the option's to change.
 		r.syncProducts("Handle,product.metafields.shopify.color-pattern,product.metafields.shopify.fabric\ntee,green,Linen\n", way, pruning).counted(api.Counts{Updated: 1})
-		equal(r, "metafields", r.entryNumbers("tee"), "[fabric,[7]] [color-pattern,[2,3,4]]")
+		equal(r, "metafields", r.entryNumbersOfTee(), "[fabric,[7]] [color-pattern,[2,3,4]]")
 		r.changesNothing(1, "Handle,product.metafields.shopify.color-pattern\ntee,navy\n", way, pruning)
 
 		const reshaped = "Handle,Option1 Name,Option1 Value,SKU,Price\ntee,Color,navy,S-N,10\ntee,,green,G,10\n"
 		r.syncProducts(reshaped, way, pruning).counted(api.Counts{Updated: 1})
-		equal(r, "metafields once the option stands alone", r.entryNumbers("tee"), "[fabric,[7]] [color-pattern,[2,1]]")
+		equal(r, "metafields once the option stands alone", r.entryNumbersOfTee(), "[fabric,[7]] [color-pattern,[2,1]]")
 		r.changesNothing(1, reshaped, way, pruning)
 	})
 }
@@ -87,7 +87,7 @@ func TestCatalogLinksAnOptionOnceTheShopHasItsEntries(t *testing.T) {
 		contains(r, "the changes", r.syncProducts(file, way).counted(api.Counts{Updated: 1}).changes(), "link of Color", "add variant S / Red")
 		equal(r, "variants", each(r.product("tee"), "variants", "title"), "S / Green S / Dark Blue S / Red")
 		contains(r, "their ids", each(r.product("tee"), "variants", "id"), ids)
-		equal(r, "metafields", r.entryNumbers("tee"), "[fabric,[6,7]] [color-pattern,[1,2,3]]")
+		equal(r, "metafields", r.entryNumbersOfTee(), "[fabric,[6,7]] [color-pattern,[1,2,3]]")
 		r.changesNothing(1, file, way)
 	})
 }
