@@ -31,6 +31,7 @@ type FeedFile struct {
 	ChangedAt time.Time `json:"changed_at"`
 	Stale     string    `json:"stale,omitempty" doc:"Why the file is too old to be applied without consent, if it is."`
 	Repeats   int64     `json:"repeats,omitempty" doc:"An earlier run that applied the same counts, which have since been replaced."`
+	AskedBy   string    `json:"asked_by,omitempty" doc:"Who had the feed run, if its schedule did not."`
 	// Follows is the id of the feed's last run when the file was weighed against it, or 0 if there was none.
 	Follows int64 `json:"-"`
 }

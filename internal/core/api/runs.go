@@ -9,6 +9,7 @@ type Run struct {
 	Name      string    `json:"name"`
 	Target    string    `json:"target"`
 	Origin    string    `json:"origin"`
+	AskedBy   string    `json:"asked_by,omitempty" doc:"Who had a feed run, if its schedule did not."`
 	FileName  string    `json:"file_name,omitempty" doc:"Of the file that it reads."`
 	Undoes    string    `json:"undoes,omitempty" doc:"The run that this one reverses."`
 	UndoneBy  string    `json:"undone_by,omitempty" doc:"The latest undo of this run that has gone ahead."`

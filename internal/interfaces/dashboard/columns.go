@@ -3,6 +3,7 @@ package dashboard
 import (
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/waybill/waybill/internal/core/api"
@@ -40,8 +41,10 @@ type fileColumn struct {
 	Recognised string // empty if the heading is not known
 }
 
-// Field returns the name of the column's field in the form.
-func (c fileColumn) Field() string { return columnPrefix + c.Heading }
+// Field returns the name of the column's field in the form. It has no line break, as a browser would send that as CR LF.
+func (c fileColumn) Field() string {
+	return columnPrefix + strings.Join(strings.Fields(c.Heading), " ")
+}
 
 // openColumns returns the form for the file that the path names. The error is a refusal if the file cannot be read,
 // and then there is a page all the same, as another encoding or sheet may mend that.
@@ -51,7 +54,10 @@ func (d *Dashboard) openColumns(v *pageRequest) (*page, *columnsForm, error) {
 	if service == nil {
 		return nil, nil, usererr.New(usererr.ErrNotFound, "this address does not say what the file holds; upload the file again")
 	}
-	var err error
+	err := d.Runner.CheckMayRead(v.Context(), v.role, v.PathValue("id"))
+	if err != nil {
+		return nil, nil, err
+	}
 	form.File, err = d.Runner.File(v.Context(), v.PathValue("id"))
 	if err != nil {
 		return nil, nil, err
@@ -115,6 +121,7 @@ func (d *Dashboard) startSync(v *pageRequest, form *columnsForm) (int64, error) 
 	request := api.StockSync{
 		SyncOptions: options, Quantity: form.chosen("quantity", "available", "on_hand"), OnConflict: form.chosen("on_conflict", "delta", "overwrite"),
 		Activate: sent.Has("activate"), SharedSKUs: sent.Has("shared_skus"),
+		SavedAt: form.File.CreatedAt, // or a new plan from an old upload would pass for the newest count
 	}
 	if typed := sent.Get("as_of"); typed != "" {
 		var err error

@@ -111,7 +111,8 @@ func (d *Dashboard) startTokenSession(v *pageRequest, secret, typedName string) 
 	if err != nil {
 		return err
 	}
-	if namesake != nil { // a typed name must not pass for the user who has it
+	// A typed name must not pass for the user who has it, or for an origin such as feed:stock.
+	if namesake != nil || strings.Contains(typedName, ":") {
 		typedName = anonymous + ", as " + typedName
 	}
 	return d.host.Users.StartTokenSession(v.Context(), d.digest(secret), cmp.Or(typedName, anonymous))

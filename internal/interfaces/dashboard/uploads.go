@@ -44,6 +44,9 @@ func (d *Dashboard) saveUploads(v *pageRequest) (map[string]*run.File, error) {
 	if v.ContentLength > bodyLimit(v.Request) {
 		return nil, explainUploadError(&http.MaxBytesError{})
 	}
+	if err := d.Runner.CheckMayUpload(v.Context(), v.role); err != nil {
+		return nil, err
+	}
 	_ = v.connection.SetReadDeadline(time.Now().Add(uploadTimeout)) // a host program's server may not allow it
 	parts, err := v.MultipartReader()
 	if err != nil {

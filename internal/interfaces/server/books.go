@@ -39,6 +39,11 @@ func (s *server) checkBooks(ctx context.Context, in *struct {
 	if in.Body != nil {
 		options = *in.Body
 	}
+	for _, file := range options.Files {
+		if err := s.Runner.CheckMayRead(ctx, principalOf(ctx).role, file.FileID); err != nil {
+			return api.Run{}, err
+		}
+	}
 	id, err := s.Books.Request(ctx, in.Name, principalOf(ctx).origin, options)
 	if err != nil {
 		return api.Run{}, err

@@ -38,6 +38,9 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request) error {
 	if r.ContentLength > api.MaxFile {
 		return tooLarge
 	}
+	if err := s.Runner.CheckMayUpload(r.Context(), principalOf(r.Context()).role); err != nil {
+		return err
+	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(uploadTimeout)) // a host program's server may not allow it
 	name := strings.ToValidUTF8(strings.ReplaceAll(r.URL.Query().Get("name"), "\x00", ""), "?")
 	if len(name) > api.MaxFileName {

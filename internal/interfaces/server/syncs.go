@@ -16,8 +16,8 @@ import (
 )
 
 func (s *server) registerSyncs(routes huma.API) {
-	registerStart(s, routes, anySyncer, "sync-stock", "/sync/stock", "Make a shop's stock match a file.", s.Syncs.Stock.Sync)
-	registerStart(s, routes, anySyncer, "sync-products", "/sync/products", "Make a shop's products match a file.", s.Syncs.Catalog.Sync)
+	registerStart(s, routes, anySyncer, "sync-stock", "/sync/stock", "Make a shop's stock match a file.", s.syncStock)
+	registerStart(s, routes, anySyncer, "sync-products", "/sync/products", "Make a shop's products match a file.", s.syncProducts)
 	registerStart(s, routes, operatorOnly, "bulk-mutate", "/bulk/mutate", "Run a mutation for each line of a file.", s.Syncs.Bulk.Mutate)
 	registerStart(s, routes, operatorOnly, "bulk-query", "/bulk/query", "Export what a query selects.", s.Syncs.Bulk.Query)
 	route(s, routes, anyViewer, huma.Operation{
@@ -51,6 +51,20 @@ func registerStart[In any](s *server, routes huma.API, who access, id, path, sum
 		}
 		return s.showRun(ctx, id, Waiting{})
 	})
+}
+
+func (s *server) syncStock(ctx context.Context, origin string, request api.StockSync) (int64, error) {
+	if err := s.Runner.CheckMayRead(ctx, principalOf(ctx).role, request.FileID); err != nil {
+		return 0, err
+	}
+	return s.Syncs.Stock.Sync(ctx, origin, request)
+}
+
+func (s *server) syncProducts(ctx context.Context, origin string, request api.ProductSync) (int64, error) {
+	if err := s.Runner.CheckMayRead(ctx, principalOf(ctx).role, request.FileID); err != nil {
+		return 0, err
+	}
+	return s.Syncs.Catalog.Sync(ctx, origin, request)
 }
 
 func (s *server) cancelRun(ctx context.Context, in *byID) (api.Run, error) {

@@ -2,7 +2,6 @@ package bulk
 
 import (
 	"context"
-	"fmt"
 	"io"
 
 	"github.com/waybill/waybill/internal/core/api"
@@ -37,7 +36,7 @@ func (s *Service) stepQuery(ctx context.Context, r *run.Run) (run.Progress, erro
 		return run.Progress{}, err
 	}
 	err := s.Export(ctx, r, request.Query, func(result io.Reader) error {
-		file, err := s.Runner.SaveFile(ctx, fmt.Sprintf("run-%d.jsonl", r.ID), result)
+		file, err := s.Runner.SaveFile(ctx, run.ResultName(r.ID), result)
 		if err == nil {
 			at.ResultFile = file.ID
 		}

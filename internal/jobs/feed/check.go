@@ -91,7 +91,7 @@ func (j job) runIfNeeded(ctx context.Context, s *state, read *data, asked reques
 			return done, err
 		}
 	}
-	file := api.FeedFile{Feed: j.name, Digest: read.digest, SavedAt: read.savedAt.UTC(), ChangedAt: s.changedAt.UTC()}
+	file := api.FeedFile{Feed: j.name, Digest: read.digest, SavedAt: read.savedAt.UTC(), ChangedAt: s.changedAt.UTC(), AskedBy: asked.origin}
 	if past.last != nil {
 		file.Follows = past.last.ID
 	}

@@ -17,12 +17,15 @@ import (
 func (r *Runner) Cancel(ctx context.Context, id int64, decision outbox.Decision) error {
 	var run *Run
 	err := r.db.Write(ctx, func(tx *db.Tx) (err error) {
-		run, err = load(tx.Reader, id)
+		run, err = loadLocked(tx, id)
 		if err != nil {
 			return err
 		}
 		if run.State == Done {
 			return usererr.New(usererr.ErrConflict, "run %d is done, so there is nothing to cancel", id)
+		}
+		if run.State == Cancelled { // it keeps the name of whoever cancelled it first
+			return nil
 		}
 		r.wakeOnCommit(tx)
 		// Raising steps keeps a step in progress from committing. A run that had already stopped keeps

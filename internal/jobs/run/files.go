@@ -24,19 +24,20 @@ const (
 
 // File is an upload or a result that is kept in the database, so that a run outlives the request that brought it.
 type File struct {
-	ID     int64
-	Name   string
-	Size   int64
-	Digest string
+	ID        int64
+	Name      string
+	Size      int64
+	Digest    string
+	CreatedAt time.Time
 
 	reader db.Reader
 }
 
 // SaveFile stores a stream as a file. If it fails, no part of the file is kept.
 func (r *Runner) SaveFile(ctx context.Context, name string, from io.Reader) (*File, error) {
-	file := &File{Name: name, reader: r.db.Read(ctx)}
+	file := &File{Name: name, CreatedAt: time.Now(), reader: r.db.Read(ctx)}
 	err := r.db.Write(ctx, func(tx *db.Tx) error {
-		return tx.Query(`INSERT INTO files (name, created_at) VALUES ($1, $2) RETURNING id`, name, time.Now()).Scan(&file.ID)
+		return tx.Query(`INSERT INTO files (name, created_at) VALUES ($1, $2) RETURNING id`, name, file.CreatedAt).Scan(&file.ID)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("create the file: %w", err)
@@ -74,7 +75,8 @@ func (r *Runner) saveParts(ctx context.Context, file *File, from io.Reader) erro
 func (r *Runner) File(ctx context.Context, id string) (*File, error) {
 	file := &File{reader: r.db.Read(ctx)}
 	file.ID, _ = strconv.ParseInt(id, 10, 64) // an id that is not a number finds no file
-	err := file.reader.Query(`SELECT name, size, digest FROM files WHERE id = $1 AND size >= 0`, file.ID).Scan(&file.Name, &file.Size, &file.Digest)
+	err := file.reader.Query(`SELECT name, size, digest, created_at FROM files WHERE id = $1 AND size >= 0`, file.ID).
+		Scan(&file.Name, &file.Size, &file.Digest, &file.CreatedAt)
 	if errors.Is(err, db.ErrNoRows) {
 		return nil, usererr.New(usererr.ErrNotFound, "there is no file %q; files are kept for 7 days, so upload it again", id)
 	}

@@ -115,7 +115,7 @@ func (r *Runner) Create(tx *db.Tx, run *Run, input any) error {
 // Resume lets a failed or held run go on from its checkpoint, and records who said so.
 func (r *Runner) Resume(ctx context.Context, id int64, actor string) error {
 	return r.db.Write(ctx, func(tx *db.Tx) error {
-		run, err := load(tx.Reader, id)
+		run, err := loadLocked(tx, id)
 		if err != nil {
 			return err
 		}
@@ -150,6 +150,15 @@ func load(r db.Reader, id int64) (*Run, error) {
 		return nil, fmt.Errorf("read run %d: %w", id, err)
 	}
 	return &run, nil
+}
+
+// loadLocked is load for a person's decision on a run. Without the lock, an approval could revive a run that a
+// colleague cancels at the same moment.
+func loadLocked(tx *db.Tx, id int64) (*Run, error) {
+	if err := tx.Lock(fmt.Sprint("run ", id)); err != nil {
+		return nil, err
+	}
+	return load(tx.Reader, id)
 }
 
 // Get returns a run as it stands.
