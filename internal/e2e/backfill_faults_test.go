@@ -74,7 +74,7 @@ func TestABackfillSendsNothingByACompareWhoseIDIsMisspelt(t *testing.T) {
 	runOnSQLite(t, setup{sim: realIDs}, func(r *rig) {
 		r.owner().sell("1.00")
 		r.keyInOrder("#1001", false)
-		r.goLive(legacyOrders(`compare = { path = "/orders", id = "nmae" }`))
+		r.goLive(legacyOrders(`compare = { path = "/orders", id = "order_name" }`))
 		done := r.backfill("orders", `"yes":true`)
 		equal(r, "counts", done.counts(), "done: orders 1 left")
 		contains(r, "the report", done.text(), "correct compare.id")

@@ -19,8 +19,8 @@ var (
 	technicalMembers = regexp.MustCompile(`(?i)^(status(_?code)?|timestamp|lang|(trace|request|correlation)_?id|stack(_?trace)?|instance|documentation_url)$`)
 
 	// These are the reasons that name a command, for which the dashboard has a form.
-	parentHasNoID  = regexp.MustCompile("\\$parent has no value, as route (\\S+) remembered none for .*")
-	parentNeverGot = regexp.MustCompile("its parent never came: route (\\S+) has not delivered .*")
+	parentHasNoID  = regexp.MustCompile(`\$parent has no value, as route (\S+) remembered none for .*`)
+	parentNeverGot = regexp.MustCompile(`its parent never came: route (\S+) has not delivered .*`)
 )
 
 // plainReason rewrites a reason for a person. Where it quotes a JSON reply, only the messages in that are kept.
@@ -49,9 +49,9 @@ func messagesIn(text string) (messages []string, rest string) {
 		switch {
 		case isName:
 			member = token
-		case !isString && strings.Contains("{[", token):
+		case !isString && (token == "{" || token == "["):
 			depth++
-		case !isString && strings.Contains("}]", token):
+		case !isString && (token == "}" || token == "]"):
 			depth--
 		case token != "" && !technicalMembers.MatchString(member):
 			if !messageMembers.MatchString(member) {
