@@ -84,6 +84,25 @@ func TestAnOldResumeFormDoesNotEndANewPause(t *testing.T) {
 	})
 }
 
+func TestAPauseIsNotLostToAColleague(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		ada, bob := r.signIn("Ada"), r.signIn("Bob")
+		adasPause := ada.open("/targets/erp")
+		bobsResume := bob.open("/targets/erp").submit()
+		adasResume := adasPause.submit().says("Paused by Bob (dashboard); also paused by Ada")
+		bobsResume.submit().says("stays paused", "also paused by Ada")
+		equal(r, "after a Resume that had not seen the second Pause", r.target("erp").Health, "paused")
+
+		bobsPause := bob.open("/targets/erp").submit()
+		equal(r, "after a Resume that had seen both", r.target("erp").Health, "up")
+		adasResume.submit().says("has already been resumed")
+
+		bobsPause.submit()
+		bobsResume.submit().says("stays paused")
+		equal(r, "after the Resume of an earlier pause with the same reason", r.target("erp").Health, "paused")
+	})
+}
+
 // submitAtOnce sends a form from several screens together, and checks that one acted and that all show its result.
 func submitAtOnce(tb testing.TB, screens []screen, result string, fields ...string) {
 	tb.Helper()

@@ -26,7 +26,9 @@ type Condition struct {
 	Reason string
 	// ByOperator tells a pause that a person asked for from one that the target caused.
 	ByOperator bool
-	Lane       lane.Status
+	// PauseID names the pause as it stands, for EndSeenPause. It is empty unless the target is paused.
+	PauseID string
+	Lane    lane.Status
 }
 
 // Condition describes one target.
@@ -67,7 +69,7 @@ func (r *Registry) condition(ctx context.Context, name string, elsewhere map[str
 	condition := Condition{Health: Up, ByOperator: pause.by == byOperator, Lane: status}
 	switch {
 	case pause.by != "" || status.Paused:
-		condition.Health, condition.Reason = Paused, pause.reason
+		condition.Health, condition.Reason, condition.PauseID = Paused, pause.reason, pause.id()
 	case status.Down:
 		condition.Health, condition.Reason = Down, status.DownReason
 	case len(status.Holds) > 0 && status.Holds[0].Quota == "":

@@ -2,11 +2,14 @@ package target
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/waybill/waybill/internal/core/db"
+	"github.com/waybill/waybill/internal/core/usererr"
 )
 
 // Who paused a target. A restart ends a pause byTarget, as it may bring new credentials.
@@ -35,6 +38,34 @@ func (r *Registry) Pause(ctx context.Context, name, reason string) error {
 	return r.changePause(ctx, name, func(tx *db.Tx, t *Target, _ storedPause) error {
 		tx.OnCommit(t.Lane.Pause)
 		return savePause(tx, name, byOperator, reason)
+	})
+}
+
+// JoinPause is Pause for a person who may not know of a pause that is in force. It adds to the reason of that one.
+func (r *Registry) JoinPause(ctx context.Context, name, reason string) error {
+	return r.changePause(ctx, name, func(tx *db.Tx, t *Target, pause storedPause) error {
+		tx.OnCommit(t.Lane.Pause)
+		switch {
+		case pause.by == "":
+			return savePause(tx, name, byOperator, reason)
+		case strings.Contains(pause.reason, reason):
+			return savePause(tx, name, byOperator, pause.reason)
+		}
+		return savePause(tx, name, byOperator, pause.reason+"; also "+reason)
+	})
+}
+
+// EndSeenPause ends the pause that a Condition's PauseID names. It refuses if that pause has ended or changed since, so
+// that nobody ends a pause which they have not seen.
+func (r *Registry) EndSeenPause(ctx context.Context, name, pauseID string) error {
+	return r.changePause(ctx, name, func(tx *db.Tx, t *Target, pause storedPause) error {
+		switch {
+		case pause.id() == pauseID:
+			return t.endPause(tx)
+		case pause.by == "":
+			return usererr.New(usererr.ErrConflict, "%s has already been resumed", name)
+		}
+		return usererr.New(usererr.ErrConflict, "%s stays paused, as its pause has changed since you looked: %s", name, pause.reason)
 	})
 }
 
@@ -166,6 +197,11 @@ func (t *Target) followPause(ctx context.Context) error {
 type storedPause struct {
 	by, reason string    // both empty if the target is not paused
 	resumedAt  time.Time // when it was last resumed, or given credentials
+}
+
+// id tells a pause from an earlier one with the same reason, and from itself with another reason.
+func (p storedPause) id() string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%d %s", p.resumedAt.UnixMicro(), p.reason)))
 }
 
 func loadPause(r db.Reader, name string) (pause storedPause, err error) {

@@ -65,10 +65,13 @@ func (d *Dashboard) target(v *pageRequest) (*page, error) {
 }
 
 func (d *Dashboard) pause(v *pageRequest) (*page, error) {
-	return d.afterPauseOrResume(v, "paused a target", d.Targets.Pause(v.Context(), v.PathValue("name"), "paused by "+v.actor()))
+	return d.afterPauseOrResume(v, "paused a target", d.Targets.JoinPause(v.Context(), v.PathValue("name"), "paused by "+v.actor()))
 }
 
 func (d *Dashboard) resume(v *pageRequest) (*page, error) {
+	if seen := v.PostFormValue("seen"); seen != "" { // a script has seen no pause, and ends whichever there is
+		return d.afterPauseOrResume(v, "resumed a target", d.Targets.EndSeenPause(v.Context(), v.PathValue("name"), seen))
+	}
 	return d.afterPauseOrResume(v, "resumed a target", d.Targets.Resume(v.Context(), v.PathValue("name")))
 }
 
