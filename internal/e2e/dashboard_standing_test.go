@@ -51,6 +51,16 @@ func TestAnEventShowsThatItsWriteFailed(t *testing.T) {
 	})
 }
 
+func TestASearchResultShowsThatItsWriteFailed(t *testing.T) {
+	run(t, setup{more: orderFlow}, func(r *rig) {
+		r.answerNext(times(2, answer(422, "closed for stocktaking"))...)
+		for id := 1; id <= 2; id++ {
+			r.hear("orders/create", `{"email":"buyer@example.com",`+namedOrder(id, "pending")[1:])
+		}
+		r.signIn("Ada").search("buyer@example.com").says("Order #1002", "write failed", "Order #1001", "write failed").omits("routed")
+	})
+}
+
 func TestARetryThatSendsNothingIsNotCountedAsQueued(t *testing.T) {
 	run(t, setup{more: route("orders", "once", "orders/create", `path = "/api/v1/orders"`, `transform = 'error("no depot")'`)}, func(r *rig) {
 		r.hear("orders/create", namedOrder(1, "paid"))

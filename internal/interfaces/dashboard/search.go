@@ -29,8 +29,9 @@ type hit struct {
 	resourceRef
 	Link, Title string
 	// The newest record that matched.
-	Record, Status string
-	At             time.Time
+	Record string
+	Status status
+	At     time.Time
 }
 
 type results struct {
@@ -99,9 +100,13 @@ func (d *Dashboard) find(ctx context.Context, query string) (found results, err 
 
 func (d *Dashboard) findEvents(ctx context.Context, query string) (hits []hit, err error) {
 	events, err := d.Inbox.Search(ctx, query, maxHits)
+	if err != nil || len(events) == 0 {
+		return nil, err
+	}
+	states, err := d.loadWriteStates(ctx, events...)
 	for _, e := range events {
 		at := resourceRef{e.Target, e.OrderKey}
-		hits = append(hits, hit{resourceRef: at, Link: at.link("event", e.ID), Record: e.Topic, Status: string(e.Outcome), At: e.ReceivedAt})
+		hits = append(hits, hit{resourceRef: at, Link: at.link("event", e.ID), Record: e.Topic, Status: states.OfEvent(e), At: e.ReceivedAt})
 	}
 	return hits, err
 }
@@ -113,7 +118,7 @@ func (d *Dashboard) findWrites(ctx context.Context, query string) (hits []hit, e
 		if err != nil {
 			return nil, err
 		}
-		h := hit{resourceRef: at, Link: at.link("write", w.ID), Record: w.Operation, Status: string(w.State), At: w.AcceptedAt}
+		h := hit{resourceRef: at, Link: at.link("write", w.ID), Record: w.Operation, Status: statusOf(w.State), At: w.AcceptedAt}
 		if at.Resource == "" {
 			h.Title, h.Link = fmt.Sprint("Write ", w.ID), fmt.Sprint("/writes/", w.ID)
 		}
@@ -126,7 +131,7 @@ func (d *Dashboard) findFindings(ctx context.Context, query string) (hits []hit,
 	findings, err := d.Reconciler.Search(ctx, query, maxHits)
 	for _, f := range findings {
 		at := resourceRef{f.Target, f.Resource}
-		hits = append(hits, hit{resourceRef: at, Link: at.Link(), Record: "finding: " + words(f.Kind), Status: string(f.Status), At: f.At})
+		hits = append(hits, hit{resourceRef: at, Link: at.Link(), Record: "finding: " + words(f.Kind), Status: statusOf(f.Status), At: f.At})
 	}
 	return hits, err
 }
@@ -135,9 +140,9 @@ func (d *Dashboard) findRows(ctx context.Context, query string) (hits []hit, err
 	rows, err := d.Runner.SearchRows(ctx, query, maxHits)
 	for _, row := range rows {
 		at := resourceRef{row.Target, row.Subject}
-		h := hit{resourceRef: at, Link: at.Link(), Record: fmt.Sprintf("run %d, %s", row.RunID, row.RunName), Status: string(row.Result), At: row.At}
+		h := hit{resourceRef: at, Link: at.Link(), Record: fmt.Sprintf("run %d, %s", row.RunID, row.RunName), Status: statusOf(row.Result), At: row.At}
 		if row.Pending {
-			h.Status = "planned"
+			h.Status = statusOf("planned")
 		}
 		if at.Resource == "" {
 			h.Title, h.Link = row.Name, link(fmt.Sprint("/runs/", row.RunID), cursor, row.Number-1)

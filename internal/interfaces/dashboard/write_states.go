@@ -24,6 +24,8 @@ type writeStates struct {
 // status is a word or two for a badge.
 type status struct{ Tone, Label string }
 
+func statusOf(word any) status { return status{tone(word), words(word)} }
+
 // routedEvent is an event, with what the routes made of it.
 type routedEvent struct {
 	inbox.Event
@@ -68,5 +70,5 @@ func (all writeStates) mostUrgent(otherwise any, matches func(inbox.MadeWrite) b
 			return status{tone(state), "write " + words(state)}
 		}
 	}
-	return status{tone(otherwise), words(otherwise)}
+	return statusOf(otherwise)
 }
