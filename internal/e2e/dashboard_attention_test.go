@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/internal/core/api"
+	"github.com/waybill/waybill/internal/core/users"
 	"github.com/waybill/waybill/internal/testenv"
 	"github.com/waybill/waybill/sim"
 )
@@ -50,6 +51,17 @@ func TestTheOverviewNamesTheOrdersThatWereRefused(t *testing.T) {
 		overview.follow("See the 2 orders").says("stocktaking").follow("Retry all").submit()
 		r.settle()
 		ada.open("/").says(allIsWell)
+	})
+}
+
+func TestOneTargetDoesNotBuryAnotherOnTheOverview(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		for n, field := range []string{"email", "zip", "currency"} {
+			r.answerNext(answer(422, "'"+field+"' is required"))
+			r.post(erpOrders, order(n+1))
+		}
+		r.post(keyless, `{"total":-1}`)
+		r.signIn("Ada").open("/").says("refused by erp", "refused by legacy").follow("Show 1 more").says("'email'", "'zip'", "'currency'", "refused by legacy")
 	})
 }
 
@@ -125,5 +137,21 @@ func TestTheAuditLinksEachAnswerToItsEvidenceAndQuotesNoCommand(t *testing.T) {
 		}
 		page.follow("See the dead letters").says("legacy")
 		ada.open("/").says("An audit check fails", "would be made twice")
+	})
+}
+
+func TestAFindingShowsItsCommandOnlyToAnOperator(t *testing.T) {
+	testenv.Long(t)
+	runOnSQLite(t, setup{sim: realIDs}, func(r *rig) {
+		old := r.owner().sell("1.00")
+		r.goLive(ordersOn("orders/fulfilled"))
+		r.shipByHand(old, "")
+		time.Sleep(pastGrace)
+		r.reconcile("orders", "")
+		findings := r.signIn("Ada").open("/runs/1").says("waybill backfill orders")
+		findings.follow("Order").says("waybill backfill orders")
+
+		findings = r.addUser("support", users.Viewer).browse().open("/runs/1").says("Ask an operator").omits("waybill ")
+		findings.follow("Order").says("Ask an operator").omits("waybill ")
 	})
 }

@@ -17,6 +17,8 @@ import (
 const (
 	// maxOfOneType is how many items of one type the overview shows unasked, so that one type cannot bury the others.
 	maxOfOneType = 3
+	// maxTargetsOfOneType is how many targets have their first item of a type shown, even past maxOfOneType.
+	maxTargetsOfOneType = 10
 	// maxNamed is how many orders or shops an item links to.
 	maxNamed = 5
 	// maxExamined is the most dead letters that are opened to see whether each is an order.
@@ -46,13 +48,11 @@ func (d *Dashboard) loadAttention(v *pageRequest) (a attention, err error) {
 	if err != nil {
 		return a, err
 	}
-	shown := map[health.ConcernType]int{}
+	if v.FormValue("attention") != "all" {
+		shown := chooseShown(concerns)
+		concerns, a.Hidden = shown, len(concerns)-len(shown)
+	}
 	for _, c := range concerns {
-		shown[c.Type]++
-		if shown[c.Type] > maxOfOneType && v.FormValue("attention") != "all" {
-			a.Hidden++
-			continue
-		}
 		item := describeConcern(c)
 		if c.Type == health.DeadLetters {
 			// The write may have been removed since the concerns were found. The general words then stand.
@@ -63,6 +63,30 @@ func (d *Dashboard) loadAttention(v *pageRequest) (a attention, err error) {
 		a.Items = append(a.Items, item)
 	}
 	return a, nil
+}
+
+// chooseShown returns the concerns that the overview shows unasked. Within a type, each target's first concern comes
+// before any target's second, so that one target cannot bury another.
+func chooseShown(concerns []health.Concern) []health.Concern {
+	var shown, repeats []health.Concern
+	targets, counts := map[health.ConcernType][]string{}, map[health.ConcernType]int{}
+	for _, c := range concerns {
+		switch {
+		case slices.Contains(targets[c.Type], firstTarget(c)):
+			repeats = append(repeats, c)
+		case counts[c.Type] < maxTargetsOfOneType:
+			shown, targets[c.Type] = append(shown, c), append(targets[c.Type], firstTarget(c))
+			counts[c.Type]++
+		}
+	}
+	for _, c := range repeats {
+		if counts[c.Type] < maxOfOneType {
+			shown = append(shown, c)
+			counts[c.Type]++
+		}
+	}
+	slices.SortStableFunc(shown, func(a, b health.Concern) int { return int(a.Type - b.Type) })
+	return shown
 }
 
 // describeDeadLetters makes an item say what its dead letters are, as far as the oldest of them show that.

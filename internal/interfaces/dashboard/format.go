@@ -24,10 +24,9 @@ const maxShown = 256 << 10
 // formats holds the functions that templates may call. None returns HTML, so all that they return is escaped.
 var formats = template.FuncMap{
 	"ago": ago, "routeDetail": plainDetail, "body": showBody, "capital": capitalize, "count": english.Count, "deadline": outbox.Deadline,
-	"link": link, "number": english.Number, "plain": plainReason, "topicWords": topicWords, "resource": nameOf,
-	"sentence": sentence, "shorten": english.Shorten, "span": english.BriefSpan, "split": strings.Split, "tone": tone, "withToken": withToken, "words": words,
+	"link": link, "number": english.Number, "topicWords": topicWords, "resource": nameOf,
+	"sentence": sentence, "shorten": english.Shorten, "span": english.BriefSpan, "tone": tone, "withToken": withToken, "words": words,
 	"inFormWords": inFormWords,
-	"odd":         func(i int) bool { return i%2 == 1 },
 	"since":       func(t time.Time) string { return english.BriefSpan(time.Since(t)) },
 	"utc":         func(layout string, t time.Time) string { return t.UTC().Format(layout) },
 }

@@ -14,7 +14,6 @@ import (
 
 var (
 	exampleOfOption = regexp.MustCompile(`, as in --(map '[^']*'|encoding [\w-]+)`)
-	resolveCommand  = regexp.MustCompile("use `waybill writes resolve (\\d+)`")
 	leftOutByOption = regexp.MustCompile(` with --map '[^']*='`)
 
 	// optionWords has each option's name in columns.html or run-action.html. A phrase comes before any that it starts with.
@@ -35,7 +34,6 @@ var (
 		"--prune", "the choice “Delete what the file leaves out”",
 		"--rewrite", "the choice “Send ignored values again”",
 		"--id-column", "the choice “Column of your own product ids”",
-		"give the new total to `waybill sync stock`", "upload the new total in a stock file",
 		"--report", "the report",
 		" again with --dry-run", " again",
 	)
@@ -43,8 +41,7 @@ var (
 
 // inFormWords names the forms' choices in place of a sync's options.
 func inFormWords(message string) string {
-	message = exampleOfOption.ReplaceAllString(message, "")
-	message = resolveCommand.ReplaceAllString(message, "resolve write $1 under Dead letters")
+	message = exampleOfOption.ReplaceAllString(withPagesForCommands(message), "")
 	return optionWords.Replace(leftOutByOption.ReplaceAllString(message, " under “Columns”"))
 }
 

@@ -17,16 +17,11 @@ var (
 	// messageMembers hold words that need no label, and technicalMembers hold nothing that helps a person to decide.
 	messageMembers   = regexp.MustCompile(`(?i)^(|errors?|(error_?)?(messages?|msg|description|code)|details?|title|reason|value|base)$`)
 	technicalMembers = regexp.MustCompile(`(?i)^(status(_?code)?|timestamp|lang|(trace|request|correlation)_?id|stack(_?trace)?|instance|documentation_url)$`)
-
-	// These are the reasons that name a command, for which the dashboard has a form.
-	parentHasNoID  = regexp.MustCompile(`\$parent has no value, as route (\S+) remembered none for .*`)
-	parentNeverGot = regexp.MustCompile(`its parent never came: route (\S+) has not delivered .*`)
 )
 
 // plainReason rewrites a reason for a person. Where it quotes a JSON reply, only the messages in that are kept.
 func plainReason(reason string) string {
-	reason = parentHasNoID.ReplaceAllString(reason, "Waybill does not know the id of the record that the route $1 made, which this belongs to. It is sent as soon as an operator gives that id.")
-	reason = parentNeverGot.ReplaceAllString(reason, "The route $1 has not delivered the record that this belongs to. It is sent as soon as that is delivered, or an operator gives its id.")
+	reason = withPagesForCommands(reason)
 	start := jsonStart.FindStringIndex(reason)
 	if start == nil {
 		return reason
