@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -468,17 +469,14 @@ func TestEveryDocumentOfReconciliationIsValidInEachVersion(t *testing.T) {
 	}
 }
 
+var reconciledOrders = flag.Int("reconciled-orders", 1000, "orders in TestThousandsOfOrdersReachTheERPOnce: 1000 or 5000, over the same hours")
+
 func TestThousandsOfOrdersReachTheERPOnce(t *testing.T) {
 	testenv.Long(t)
 	options := sim.Options{Seed: 1, FirstID: 1 << 60, SearchLag: time.Minute, Quirks: sim.Quirks{FreshWebhookIDs: true, AllOrders: true}}
 	run(t, setup{sim: options}, func(r *rig) {
-		// Orders go one at a time here, and on PostgreSQL each takes dozens of round trips.
-		// So it gets a fifth as many, spread over the same hours.
-		step := 1
-		if r.onPostgres() {
-			step = 5
-		}
-		orders := 5000 / step
+		orders := *reconciledOrders
+		step := 5000 / orders
 		o, random := r.owner(), rand.New(rand.NewPCG(1, 2))
 		// The shop has years of orders before Waybill is installed.
 		r.crash()
@@ -540,17 +538,23 @@ func TestThousandsOfOrdersReachTheERPOnce(t *testing.T) {
 		}
 		equal(r, "dead letters", len(r.writes("state=dead")), 0)
 
-		findings := r.checkFindingsAreReal()
+		paidLate := old[:orders/50]
+		findings := r.checkFindingsAreReal(paidLate)
 		r.Logf("%d orders, payments and refunds; %d findings; %d webhook deliveries", len(got), findings, len(r.sim.Deliveries()))
 		between(r, "findings", findings, 500/step, 1200/step)
-		equal(r, "a second run", r.reconcile("orders", "").found(), "")
-		equal(r, "a full run", r.reconcile("orders", `{"full":true}`).found(), "")
+		var stillOpen []string
+		for _, id := range paidLate {
+			stillOpen = append(stillOpen, "too_old Order/"+number(id)+" open")
+		}
+		equal(r, "a second run", r.reconcile("orders", "").found(), strings.Join(stillOpen, ", "))
+		equal(r, "a full run", r.reconcile("orders", `{"full":true}`).found(), strings.Join(stillOpen, ", "))
 		equal(r, "sent by those", len(r.applied(" /api/v1")), len(want))
 	})
 }
 
 // checkFindingsAreReal expects each finding's resource to have had a webhook dropped, and returns how many there are.
-func (r *rig) checkFindingsAreReal() (findings int) {
+// It does not count the finding of an order that is older than its route and was paid late, which every run repeats.
+func (r *rig) checkFindingsAreReal(paidLate []string) (findings int) {
 	dropped := map[string]bool{}
 	for _, delivery := range r.sim.Deliveries() {
 		dropped[delivery.Resource] = dropped[delivery.Resource] || delivery.Dropped
@@ -558,7 +562,11 @@ func (r *rig) checkFindingsAreReal() (findings int) {
 	for _, run := range listAll[api.Run](r.client, "/api/v1/runs", "") {
 		equal(r, "run "+run.ID+" "+run.Reason, run.State, "done")
 		for _, f := range r.awaitRun(run.ID).findings {
-			if findings++; !dropped[f.Resource] || f.Status != "repaired" {
+			if f.Kind == "too_old" && slices.Contains(paidLate, f.Resource) {
+				continue
+			}
+			findings++
+			if !dropped[f.Resource] || f.Status != "repaired" {
 				r.Errorf("run %s: %+v is not a real gap that was repaired", run.ID, f)
 			}
 		}

@@ -40,7 +40,8 @@ func TestACreditThatLandsLateIsNotResolvedAsAbsent(t *testing.T) {
 		ada := r.signIn("Ada")
 		page := ada.open("/writes/"+id).says("may still take effect", settled).omits("safely")
 		page.follow("Resolve").says(settled).submit("applied", "no").says("may still take effect")
-		ada.open("/dead-letters").says(settled).follow("Resolve").submit("applied", "no").says("0 writes resolved", settled)
+		ada.open("/dead-letters").says(settled).follow("Resolve").submit("applied", "no").says("only then say that it did not")
+		equal(r, "writes still in doubt", len(r.writes("state=in_doubt")), 1)
 
 		time.Sleep(time.Minute)
 		ada.open("/writes/" + id).says("Look in legacy").omits("may still take effect")

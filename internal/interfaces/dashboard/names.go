@@ -3,6 +3,7 @@ package dashboard
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -35,7 +36,8 @@ func (d *Dashboard) titleOf(ctx context.Context, at resourceRef) (string, error)
 	if len(rows) > 0 && rows[0].Name != "" {
 		return english.Shorten(maxTitle, rows[0].Name), webhooksErr
 	}
-	return nameOf(at.Resource), errors.Join(webhooksErr, err)
+	// A REST source puts its own name before the order keys of its records.
+	return nameOf(strings.TrimPrefix(at.Resource, at.Target+":")), errors.Join(webhooksErr, err)
 }
 
 func (d *Dashboard) nameFromWebhooks(ctx context.Context, at resourceRef) (string, error) {
