@@ -237,6 +237,11 @@ func (r *rig) orderAll(n int, faults sim.Faults) (doubled int) {
 	}
 	equal(r, "orders", len(made), n)
 	equal(r, "done", len(r.writes("state=done&operation=orderCreate")), n)
+	for _, w := range r.writes("operation=orderCreate") {
+		if w.State != "done" {
+			r.Logf("write %s is %s, after these attempts: %s", w.ID, w.State, r.get("/api/v1/writes/"+w.ID).get("attempts").Raw)
+		}
+	}
 	return len(r.applied("orderCreate")) - len(made)
 }
 
