@@ -17,7 +17,7 @@ import (
 )
 
 // constants reads limits from the source, so that a package need not export one for the manual's sake. It keeps
-// the expression of each constant that it has seen, by a name such as "core/provider.MaxBody".
+// the expression of each constant that it has seen, by a name such as "core/provider.MaxBody", whose path starts from internal.
 type constants map[string]string
 
 // timeUnits turns the units of a duration into numbers, so that it can be evaluated with no import.
@@ -28,7 +28,7 @@ var timeUnits = strings.NewReplacer(
 
 func (c constants) value(name string) (int64, error) {
 	if c[name] == "" {
-		folder, _, _ := strings.Cut(name, ".")
+		folder := strings.TrimSuffix(name, filepath.Ext(name))
 		if err := c.readPackage(folder); err != nil {
 			return 0, fmt.Errorf("read the package of %s: %w", name, err)
 		}
@@ -94,7 +94,10 @@ func (c constants) size(name string) (string, error) {
 func (c constants) time(name string) (string, error) {
 	value, err := c.value(name)
 	length := time.Duration(value)
+	const day = 24 * time.Hour
 	switch {
+	case length > day && length%day == 0:
+		return english.Count(int(length/day), "day"), err
 	case length%time.Hour == 0:
 		return english.Count(int(length/time.Hour), "hour"), err
 	case length%time.Minute == 0:

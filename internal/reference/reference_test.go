@@ -58,12 +58,12 @@ func TestAKeyMustBeInExactlyOneTable(t *testing.T) {
 }
 
 func TestALimitIsReadFromItsConstant(t *testing.T) {
-	limits := constants{"a.body": "16 << 20", "a.key": "255", "a.rows": "1e4", "a.wait": "90 * time.Second", "a.hold": "time.Hour"}
+	limits := constants{"a.body": "16 << 20", "a.key": "255", "a.rows": "1e4", "a.wait": "90 * time.Second", "a.hold": "time.Hour", "a.keep": "7 * 24 * time.Hour"}
 	got := []string{
 		must(limits.size("a.body"))(t), must(limits.size("a.key"))(t), must(limits.count("a.rows"))(t),
-		must(limits.time("a.wait"))(t), must(limits.time("a.hold"))(t),
+		must(limits.time("a.wait"))(t), must(limits.time("a.hold"))(t), must(limits.time("a.keep"))(t),
 	}
-	if want := []string{"16 MiB", "255 bytes", "10,000", "90 seconds", "1 hour"}; !reflect.DeepEqual(got, want) {
+	if want := []string{"16 MiB", "255 bytes", "10,000", "90 seconds", "1 hour", "7 days"}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if _, err := limits.count("core/provider.noSuchLimit"); err == nil {

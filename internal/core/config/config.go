@@ -184,8 +184,8 @@ type Target struct {
 
 	// The header that takes an idempotency key. Set it only if the API answers a repeat with its stored reply.
 	KeyHeader string `toml:"key_header"`
-	// The query parameter that takes an idempotency key, such as QuickBooks' `requestid`. A key of over 50 characters is sent as a
-	// UUID that is derived from it.
+	// The query parameter that takes an idempotency key, such as QuickBooks' `requestid`. A [long key](limits.md#requests-and-replies)
+	// is sent as a UUID.
 	KeyParam string `toml:"key_param"`
 	// [Rules](#reply-rules) for replies whose status does not tell what happened.
 	Replies []*ReplyRule `toml:"replies"`
