@@ -2,7 +2,7 @@ package api
 
 import "time"
 
-// BackfillOptions is the options for starting a backfill.
+// BackfillOptions says what a backfill covers, and whether it may go ahead unasked.
 type BackfillOptions struct {
 	Since      time.Time `json:"since,omitzero" doc:"Take what was made at this time or later."`
 	SinceLocal string    `json:"since_local,omitempty" doc:"In place of since: a date in the shop's time zone, as 2026-12-01 or 2026-12-01 09:00:00."`

@@ -1,11 +1,14 @@
 package api
 
+// BooksKinds are the kinds of record that a check of the books can compare.
+var BooksKinds = [...]string{"orders", "payments", "refunds"}
+
 // BooksOptions starts a check of the books. With no month and no dates, it covers the last days that the config names.
 type BooksOptions struct {
 	Month string `json:"month,omitempty" doc:"Such as 2026-12, or this, or last."`
 	From  string `json:"from,omitempty" doc:"The first day, in the shop's time zone, such as 2026-12-01."`
 	To    string `json:"to,omitempty" doc:"The last day; today by default."`
-	// Files has the keys orders, payments and refunds.
+	// The keys of Files are among BooksKinds.
 	Files map[string]BooksFile `json:"files,omitempty" doc:"Exports that take the place of listings, under orders, payments or refunds."`
 }
 

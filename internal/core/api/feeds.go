@@ -17,7 +17,7 @@ type Feed struct {
 	LastRun   *Run      `json:"last_run,omitempty"`
 }
 
-// FeedOptions is the options for running a feed by hand.
+// FeedOptions holds the options for running a feed by hand.
 type FeedOptions struct {
 	DryRun bool `json:"dry_run,omitempty" doc:"Stop at the plan. It is made even if the source has not changed."`
 	Force  bool `json:"force,omitempty" doc:"Run the source even if it has not changed, or is older than the last. The guards still apply."`

@@ -32,11 +32,11 @@ type FeedFile struct {
 	Stale     string    `json:"stale,omitempty" doc:"Why the file is too old to be applied without consent, if it is."`
 	Repeats   int64     `json:"repeats,omitempty" doc:"An earlier run that applied the same counts, which have since been replaced."`
 	AskedBy   string    `json:"asked_by,omitempty" doc:"Who had the feed run, if its schedule did not."`
-	// Follows is the id of the feed's last run when the file was weighed against it, or 0 if there was none.
+	// Follows is the id of the feed's run that the file was compared with, or 0 if the feed had no run yet.
 	Follows int64 `json:"-"`
 }
 
-// Trip is a guard that a plan has tripped.
+// Trip says that a plan is past the limit of one guard, and which changes put it there.
 type Trip struct {
 	Guard  string       `json:"guard" enum:"min_rows,max_price_change,max_zeroed,stale_after"`
 	Reason string       `json:"reason"`

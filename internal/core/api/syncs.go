@@ -8,6 +8,9 @@ import (
 // MaxFile is the size of the largest file that can be uploaded, in bytes.
 const MaxFile = 1 << 30
 
+// UploadTimeout is how long the upload of one file may take.
+const UploadTimeout = time.Hour
+
 // The media types of reports.
 const (
 	CSVType      = "text/csv; charset=utf-8"
@@ -97,6 +100,9 @@ type Counts struct {
 	Skipped   int `json:"skipped,omitempty" doc:"Changes past the run's limit."`
 	Adopted   int `json:"adopted,omitempty" doc:"What a backfill found at the destination."`
 }
+
+// NeedingAttention returns how many of the rows need a person.
+func (c Counts) NeedingAttention() int { return c.Refused + c.Conflicts + c.Failed + c.InDoubt }
 
 // Sync is the progress of a sync or a bulk run.
 type Sync struct {

@@ -67,8 +67,8 @@ func (p principal) refusal(needs users.Role) *api.Problem {
 	return newProblem(http.StatusForbidden, "this needs the role %s, and %s has the role %s; ask an operator", needs, p.user, p.role)
 }
 
-// runToSteer returns a run that is to be resumed or cancelled, if the request's role could have started it.
-func (s *server) runToSteer(ctx context.Context, id int64) (*run.Run, error) {
+// runToResumeOrCancel returns a run, unless the request's role could not have started it.
+func (s *server) runToResumeOrCancel(ctx context.Context, id int64) (*run.Run, error) {
 	r, err := s.Runner.Get(ctx, id)
 	if err != nil {
 		return nil, err

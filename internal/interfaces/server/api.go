@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strconv"
@@ -48,12 +49,14 @@ func (s *server) registerAPI() {
 	s.registerProbe(routes)
 	s.registerEvents(routes)
 	s.registerRoutes(routes)
+	s.registerReplays(routes)
 	s.registerAdoptions(routes)
 	s.registerFiles(routes)
 	s.registerSyncs(routes)
 	s.registerFeeds(routes)
 	s.registerRuns(routes)
 	s.registerBooks(routes)
+	s.registerReports(routes)
 	s.registerHealth(routes)
 	s.registerBackup(routes)
 	s.registerUsers(routes)
@@ -65,6 +68,9 @@ func (s *server) registerAPI() {
 }
 
 type body[T any] struct{ Body T }
+
+// orZero returns a request's optional body, or the zero value if it was left out.
+func orZero[T any](given *T) T { return *cmp.Or(given, new(T)) }
 
 type byID struct {
 	ID int64 `path:"id"`

@@ -2,14 +2,12 @@ package server
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/waybill/waybill/internal/core/api"
 	"github.com/waybill/waybill/internal/jobs/books"
-	"github.com/waybill/waybill/internal/jobs/run"
 )
 
 func (s *server) registerBooks(routes huma.API) {
@@ -25,20 +23,13 @@ func (s *server) registerBooks(routes huma.API) {
 	route(s, routes, anyViewer, huma.Operation{
 		OperationID: "list-differences", Method: http.MethodGet, Path: "/runs/{id}/differences", Summary: "List what a check of the books found.",
 	}, s.listDifferences)
-	s.registerStream(routes, anyViewer, huma.Operation{
-		OperationID: "get-workbook", Method: http.MethodGet, Path: "/runs/{id}/report.xlsx", Summary: "Download the workbook of a check of the books.",
-		Parameters: []*huma.Param{idInPath}, Responses: map[string]*huma.Response{"200": {Description: "The workbook."}},
-	}, s.workbook)
 }
 
 func (s *server) checkBooks(ctx context.Context, in *struct {
 	Name string `path:"name"`
 	Body *api.BooksOptions
 }) (api.Run, error) {
-	var options api.BooksOptions
-	if in.Body != nil {
-		options = *in.Body
-	}
+	options := orZero(in.Body)
 	for _, file := range options.Files {
 		if err := s.Runner.CheckMayRead(ctx, principalOf(ctx).role, file.FileID); err != nil {
 			return api.Run{}, err
@@ -66,32 +57,4 @@ func (s *server) listDifferences(ctx context.Context, in *struct {
 	}
 	return pageOf(differences, in.Paging, func(d *books.Difference) int64 { return int64(d.Number) },
 		func(d *books.Difference) (api.Difference, error) { return d.Difference, nil })
-}
-
-func (s *server) workbook(w http.ResponseWriter, r *http.Request) error {
-	id, err := idOf(r)
-	if err != nil {
-		return err
-	}
-	checked, err := s.Runner.Get(r.Context(), id)
-	if err != nil {
-		return err
-	}
-	return s.booksReport(r.Context(), w, checked, true)
-}
-
-func (s *server) booksReport(ctx context.Context, w http.ResponseWriter, r *run.Run, asWorkbook bool) error {
-	if err := books.CheckReport(r, asWorkbook); err != nil {
-		return err
-	}
-	contentType, extension, write := api.CSVType, "csv", s.Books.WriteCSV
-	if asWorkbook {
-		contentType, extension, write = api.WorkbookType, "xlsx", s.Books.WriteWorkbook
-	}
-	asAttachment(w, contentType, fmt.Sprintf("books-%s-%d.%s", r.Name, r.ID, extension))
-	if err := write(ctx, r, w); err != nil {
-		s.Log.Error("could not write a report", "run", r.ID, "error", err)
-		panic(http.ErrAbortHandler) // or half a report would pass for a whole one
-	}
-	return nil
 }

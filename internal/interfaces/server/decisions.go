@@ -29,8 +29,8 @@ func (s *server) registerDecisions(routes huma.API) {
 
 // registerVerb registers a verb twice: for one write, and for all that match a filter.
 func (s *server) registerVerb(routes huma.API, name, summary string, verb verb) {
-	prepare := func(ctx context.Context, d *api.Decision) (decide, error) {
-		return verb(outbox.Attribution{Actor: principalOf(ctx).origin, Note: d.Note}, *d)
+	prepare := func(ctx context.Context, d api.Decision) (decide, error) {
+		return verb(outbox.Attribution{Actor: principalOf(ctx).origin, Note: d.Note}, d)
 	}
 	route(s, routes, operatorOnly, huma.Operation{
 		OperationID: name + "-write", Method: http.MethodPost, Path: "/writes/{id}/" + name,
@@ -39,10 +39,7 @@ func (s *server) registerVerb(routes huma.API, name, summary string, verb verb) 
 		ID   int64 `path:"id"`
 		Body *api.Decision
 	}) (api.Write, error) {
-		if in.Body == nil {
-			in.Body = &api.Decision{}
-		}
-		apply, err := prepare(ctx, in.Body)
+		apply, err := prepare(ctx, orZero(in.Body))
 		if err == nil {
 			err = apply(ctx, in.ID)
 		}
@@ -62,7 +59,7 @@ func (s *server) registerVerb(routes huma.API, name, summary string, verb verb) 
 		case in.Body.Body != nil || in.Body.DestinationID != "":
 			return api.Batch{}, newProblem(http.StatusBadRequest, "an edited body or a destination's id fits only one write; name it")
 		}
-		apply, err := prepare(ctx, &in.Body)
+		apply, err := prepare(ctx, in.Body)
 		if err != nil {
 			return api.Batch{}, err
 		}

@@ -41,11 +41,7 @@ func (s *server) runFeed(ctx context.Context, in *struct {
 	Name string `path:"name"`
 	Body *api.FeedOptions
 }) (api.FeedResult, error) {
-	var options api.FeedOptions
-	if in.Body != nil {
-		options = *in.Body
-	}
-	id, reason, err := s.Feeds.Run(ctx, in.Name, principalOf(ctx).origin, options)
+	id, reason, err := s.Feeds.Run(ctx, in.Name, principalOf(ctx).origin, orZero(in.Body))
 	if err != nil || id == 0 {
 		return api.FeedResult{Reason: reason}, err
 	}

@@ -15,8 +15,6 @@ import (
 	"github.com/waybill/waybill/internal/core/api"
 )
 
-const uploadTimeout = time.Hour
-
 var idInPath = &huma.Param{Name: "id", In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeInteger}}
 
 func (s *server) registerFiles(routes huma.API) {
@@ -41,7 +39,7 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request) error {
 	if err := s.Runner.CheckMayUpload(r.Context(), principalOf(r.Context()).role); err != nil {
 		return err
 	}
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(uploadTimeout)) // a host program's server may not allow it
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(api.UploadTimeout)) // a host program's server may not allow it
 	name := strings.ToValidUTF8(strings.ReplaceAll(r.URL.Query().Get("name"), "\x00", ""), "?")
 	if len(name) > api.MaxFileName {
 		return newProblem(http.StatusBadRequest, "the file's name is over the limit of %d bytes", api.MaxFileName)
@@ -68,14 +66,6 @@ func (s *server) download(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Length", strconv.FormatInt(file.Size, 10)) // so that a reply cut short is seen to be
 	_, _ = io.Copy(w, file.Open())
 	return nil
-}
-
-func idOf(r *http.Request) (int64, error) {
-	id, err := strconv.ParseInt(r.PathValue("id"), 10, 64)
-	if err != nil {
-		return 0, newProblem(http.StatusBadRequest, "an id is a number, and %q is not", r.PathValue("id"))
-	}
-	return id, nil
 }
 
 func asAttachment(w http.ResponseWriter, contentType, name string) {

@@ -17,7 +17,6 @@ func (s *server) registerRoutes(routes huma.API) {
 		OperationID: "test-route", Method: http.MethodPost, Path: "/routes/{name}/test", MaxBodyBytes: 2 * provider.MaxBody,
 		Summary: "Show the requests that an event would make. Reads are made; nothing is stored or written.",
 	}, s.testRoute)
-	s.registerReplays(routes)
 }
 
 func (s *server) testRoute(ctx context.Context, in *struct {

@@ -36,7 +36,7 @@ func (s *server) registerRuns(routes huma.API) {
 	route(s, routes, anySyncer, huma.Operation{
 		OperationID: "resume-run", Method: http.MethodPost, Path: "/runs/{id}/resume", Summary: "Let a failed run go on from where it stopped, or apply a held plan.",
 	}, func(ctx context.Context, in *byID) (api.Run, error) {
-		if _, err := s.runToSteer(ctx, in.ID); err != nil {
+		if _, err := s.runToResumeOrCancel(ctx, in.ID); err != nil {
 			return api.Run{}, err
 		}
 		if err := s.Runner.Resume(ctx, in.ID, principalOf(ctx).origin); err != nil {
@@ -50,11 +50,8 @@ func (s *server) startReconciliation(ctx context.Context, in *struct {
 	Name string `path:"name"`
 	Body *api.ReconcileOptions
 }) (api.Run, error) {
-	var options reconcile.Options
-	if in.Body != nil {
-		options = reconcile.Options{Full: in.Body.Full, DryRun: in.Body.DryRun}
-	}
-	id, err := s.Reconciler.Request(ctx, in.Name, principalOf(ctx).origin, options)
+	asked := orZero(in.Body)
+	id, err := s.Reconciler.Request(ctx, in.Name, principalOf(ctx).origin, reconcile.Options{Full: asked.Full, DryRun: asked.DryRun})
 	if err != nil {
 		return api.Run{}, err
 	}
@@ -93,32 +90,35 @@ func (s *server) viewRun(ctx context.Context, r *run.Run) (view api.Run, err err
 	if r.IsFeeds() {
 		view.AskedBy = r.FeedFile().AskedBy
 	}
-	if r.Kind == books.RunKind {
+	switch r.Kind {
+	case books.RunKind:
 		view.Books, err = books.Summary(r)
 		return view, err
-	}
-	if r.Kind == reconcile.BackfillKind {
+	case reconcile.RunKind:
+		view.Reconciliation, err = s.viewReconciliation(ctx, r)
+		return view, err
+	case reconcile.BackfillKind:
 		view.Backfill, err = reconcile.ViewBackfill(r)
 		if err != nil {
 			return view, err
 		}
 	}
-	if r.Kind != reconcile.RunKind {
-		undo, undoErr := run.UndoneBy(s.DB.Read(ctx), r.ID)
-		view.UndoneBy = formatReference(undo)
-		view.Sync, err = s.Runner.Summary(ctx, r)
-		return view, errors.Join(err, undoErr)
-	}
+	undo, undoErr := run.UndoneBy(s.DB.Read(ctx), r.ID)
+	view.UndoneBy = formatReference(undo)
+	view.Sync, err = s.Runner.Summary(ctx, r)
+	return view, errors.Join(err, undoErr)
+}
+
+func (s *server) viewReconciliation(ctx context.Context, r *run.Run) (*api.Reconciliation, error) {
 	var options reconcile.Options
 	var at reconcile.Checkpoint
 	tally, err := s.Reconciler.Tally(ctx, r.ID)
 	err = errors.Join(err, json.Unmarshal(r.Input, &options), json.Unmarshal(r.Checkpoint, &at))
-	view.Reconciliation = &api.Reconciliation{
+	return &api.Reconciliation{
 		ReconcileOptions: api.ReconcileOptions{Full: options.Full, DryRun: options.DryRun},
 		From:             at.From, To: at.Settled, Compared: at.Compared, ComparedThere: at.ComparedThere, Early: at.Early, Hidden: at.Hidden,
 		Findings: tally.Total, Repaired: tally.Repaired, Open: tally.Open,
-	}
-	return view, err
+	}, err
 }
 
 func (s *server) listFindings(ctx context.Context, in *struct {

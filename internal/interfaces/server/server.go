@@ -1,4 +1,4 @@
-// Package server is Waybill over HTTP: the gateway, the API and the probes.
+// Package server is Waybill over HTTP: the gateway, the API, webhooks and health checks.
 package server
 
 import (
@@ -106,7 +106,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *server) serveOpenRoute(w http.ResponseWriter, r *http.Request) bool {
 	switch path := r.URL.EscapedPath(); {
 	case path == "/healthz":
-		writeJSON(w, http.StatusOK, probeReply{Status: "ok"})
+		writeJSON(w, http.StatusOK, statusReply{Status: "ok"})
 	case path == "/readyz":
 		s.ready(w, r)
 	case strings.HasPrefix(path+"/", api.WebhookPrefix):

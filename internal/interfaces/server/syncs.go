@@ -1,16 +1,13 @@
 package server
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/waybill/waybill/internal/core/api"
 	"github.com/waybill/waybill/internal/core/outbox"
-	"github.com/waybill/waybill/internal/jobs/books"
 	"github.com/waybill/waybill/internal/jobs/reconcile"
 	"github.com/waybill/waybill/internal/jobs/run"
 )
@@ -30,15 +27,6 @@ func (s *server) registerSyncs(routes huma.API) {
 		OperationID: "undo-run", Method: http.MethodPost, Path: "/runs/{id}/undo", DefaultStatus: http.StatusAccepted,
 		Summary: "Start a run that puts back what a sync changed.",
 	}, s.undoRun)
-	s.registerStream(routes, anyViewer, huma.Operation{
-		OperationID: "get-report", Method: http.MethodGet, Path: "/runs/{id}/report.csv", Summary: "Download a run's rows as CSV.",
-		Parameters: []*huma.Param{idInPath}, Responses: map[string]*huma.Response{"200": {Description: "The report."}},
-	}, s.report)
-	s.registerStream(routes, anyViewer, huma.Operation{
-		OperationID: "get-refused-rows", Method: http.MethodGet, Path: "/runs/{id}/refused.csv",
-		Summary:    "Download the rows of a sync's file that it refused, each with its reason, to mend and send again.",
-		Parameters: []*huma.Param{idInPath}, Responses: map[string]*huma.Response{"200": {Description: "The rows."}},
-	}, s.refusedRows)
 }
 
 // registerStart registers a route that starts a run.
@@ -68,14 +56,14 @@ func (s *server) syncProducts(ctx context.Context, origin string, request api.Pr
 }
 
 func (s *server) cancelRun(ctx context.Context, in *byID) (api.Run, error) {
-	r, err := s.runToSteer(ctx, in.ID)
+	r, err := s.runToResumeOrCancel(ctx, in.ID)
 	if err != nil {
 		return api.Run{}, err
 	}
 	if r.Kind == reconcile.RunKind {
 		return api.Run{}, newProblem(http.StatusConflict, "run %d is a reconciliation, which cannot be cancelled", r.ID)
 	}
-	// Half done, it would leave writes to go that no run accounts for.
+	// The cancellation outlives the request. If it stopped halfway, a cancelled run would still have writes queued.
 	if err := s.Runner.Cancel(context.WithoutCancel(ctx), r.ID, outbox.Attribution{Actor: principalOf(ctx).origin}); err != nil {
 		return api.Run{}, err
 	}
@@ -98,25 +86,6 @@ func (s *server) listRows(ctx context.Context, in *struct {
 	return pageOf(rows, in.Paging, func(r *run.Row) int64 { return int64(r.Number) }, func(r *run.Row) (api.Row, error) { return r.View(), nil })
 }
 
-func (s *server) report(w http.ResponseWriter, r *http.Request) error {
-	id, err := idOf(r)
-	if err != nil {
-		return err
-	}
-	reported, err := s.Runner.Get(r.Context(), id)
-	if err != nil {
-		return err
-	}
-	if reported.Kind == books.RunKind {
-		return s.booksReport(r.Context(), w, reported, false)
-	}
-	asAttachment(w, api.CSVType, fmt.Sprintf("run-%d.csv", id))
-	if err := s.Runner.WriteReport(r.Context(), id, w); err != nil {
-		panic(http.ErrAbortHandler) // or half a report would pass for a whole one
-	}
-	return nil
-}
-
 func (s *server) undoRun(ctx context.Context, in *struct {
 	ID   int64 `path:"id"`
 	Body *api.Undo
@@ -129,29 +98,9 @@ func (s *server) undoRun(ctx context.Context, in *struct {
 	if err != nil {
 		return api.Run{}, err
 	}
-	id, err := service.Undo(ctx, principalOf(ctx).origin, sync, *cmp.Or(in.Body, &api.Undo{}))
+	id, err := service.Undo(ctx, principalOf(ctx).origin, sync, orZero(in.Body))
 	if err != nil {
 		return api.Run{}, err
 	}
 	return s.showRun(ctx, id, Waiting{})
-}
-
-func (s *server) refusedRows(w http.ResponseWriter, r *http.Request) error {
-	id, err := idOf(r)
-	if err != nil {
-		return err
-	}
-	sync, err := s.Runner.Get(r.Context(), id)
-	if err != nil {
-		return err
-	}
-	refused, err := s.Syncs.RefusedRows(r.Context(), sync)
-	if err != nil {
-		return err
-	}
-	asAttachment(w, api.CSVType, fmt.Sprintf("run-%d-refused.csv", id))
-	if err := refused.Write(r.Context(), w); err != nil {
-		panic(http.ErrAbortHandler) // or half of the rows would pass for all
-	}
-	return nil
 }

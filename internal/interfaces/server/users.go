@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 
@@ -80,7 +79,7 @@ func (s *server) setUserPassword(ctx context.Context, in *struct {
 	Name string `path:"name"`
 	Body *api.UserPassword
 }) (api.User, error) {
-	password, madeUp := choosePassword(*cmp.Or(in.Body, &api.UserPassword{}))
+	password, madeUp := choosePassword(orZero(in.Body))
 	view, err := viewUser(s.users.SetPassword(ctx, in.Name, password))
 	view.Password = madeUp
 	return view, err
@@ -93,7 +92,7 @@ func (s *server) issueUserToken(ctx context.Context, in *byName) (api.User, erro
 	return view, err
 }
 
-// choosePassword returns the password that a request gives. If it gives none, both results are a new one.
+// choosePassword returns the password that a request gives, or else a new one. madeUp is empty unless it is new.
 func choosePassword(request api.UserPassword) (password, madeUp string) {
 	if request.Password != nil {
 		return *request.Password, ""

@@ -6,7 +6,7 @@ import (
 	"github.com/waybill/waybill/internal/core/db"
 )
 
-type probeReply struct {
+type statusReply struct {
 	Status string `json:"status"`
 }
 
@@ -23,5 +23,5 @@ func (s *server) ready(w http.ResponseWriter, r *http.Request) {
 		writeProblem(w, s.problemFor(err))
 		return
 	}
-	writeJSON(w, http.StatusOK, probeReply{Status: "ok"})
+	writeJSON(w, http.StatusOK, statusReply{Status: "ok"})
 }
