@@ -23,7 +23,7 @@ import (
 func (a *app) backfill() *cobra.Command {
 	var options api.BackfillOptions
 	var files reportFiles
-	since := moment{at: &options.Since}
+	since := timeFlag{at: &options.Since}
 	command := &cobra.Command{
 		Use: "backfill ROUTE", Short: "Send what is older than a route, and adopt what its destination already has", Args: cobra.ExactArgs(1),
 		Long: "Send what is older than a route, and adopt what its destination already has.\n\n" +
@@ -43,7 +43,7 @@ func (a *app) backfill() *cobra.Command {
 			if since.lacksOffset {
 				options.Since, options.SinceLocal = time.Time{}, since.text
 			}
-			return a.runBackfill(cmd, args[0], options, files)
+			return a.runBackfill(cmd.Context(), args[0], options, files)
 		},
 	}
 	flags := command.Flags()
@@ -57,15 +57,15 @@ func (a *app) backfill() *cobra.Command {
 	return command
 }
 
-// runBackfill starts a backfill, and asks for consent if it is held. A command that serves itself starts the routes only
-// once it has consent, since a once route counts every order from its first start as its own.
-func (a *app) runBackfill(cmd *cobra.Command, route string, options api.BackfillOptions, files reportFiles) error {
+// runBackfill starts a backfill, and asks for consent if it is held. With no server running, the routes start only
+// after that consent, because a once route sends every order that is placed after its first start.
+func (a *app) runBackfill(ctx context.Context, route string, options api.BackfillOptions, files reportFiles) error {
 	role := engine.Comparing
 	if options.Yes && !options.DryRun {
 		role = engine.Routing
 	}
 	var approved api.Run
-	err := a.connected(role, func(ctx context.Context, c *client, _ []string) error {
+	err := a.withClient(ctx, role, func(c *client) error {
 		r, err := call[api.Run](ctx, c, http.MethodPost, "/routes/"+url.PathEscape(route)+"/backfill", options)
 		if err == nil {
 			r, err = c.watch(ctx, r)
@@ -84,17 +84,17 @@ func (a *app) runBackfill(cmd *cobra.Command, route string, options api.Backfill
 		}
 		approved = r
 		return nil
-	})(cmd, nil)
+	})
 	if err != nil || approved.ID == "" {
 		return err
 	}
-	return a.connected(engine.Routing, func(ctx context.Context, c *client, _ []string) error {
-		r, err := call[api.Run](ctx, c, http.MethodPost, "/runs/"+approved.ID+"/resume", nil)
+	return a.withClient(ctx, engine.Routing, func(c *client) error {
+		r, err := c.resume(ctx, approved.ID)
 		if err != nil {
 			return err
 		}
 		return a.followBackfill(ctx, c, r, files)
-	})(cmd, nil)
+	})
 }
 
 // followBackfill waits for a backfill and for what it sends, and shows what came of it.
@@ -105,22 +105,22 @@ func (a *app) followBackfill(ctx context.Context, c *client, r api.Run, files re
 	}
 	dead := 0
 	if !r.Backfill.IsPlan {
-		dead, err = c.followBackfilled(ctx, r)
+		dead, err = c.followBackfillEvents(ctx, r)
 	}
 	if err != nil {
 		return err
 	}
 	var listErr error
 	printErr := a.print(r, func() { listErr = c.printBackfill(ctx, r) })
-	verdict := errorOfRows(r)
+	failure := errorOfRows(r)
 	if r.Backfill.Incomplete {
-		verdict = cmp.Or(verdict, errors.New("the shop hides a part of the period"))
+		failure = cmp.Or(failure, errors.New("the shop hides a part of the period"))
 	}
-	return errors.Join(files.save(ctx, c, r.ID), printErr, listErr, verdict, deadLetters(dead))
+	return errors.Join(files.save(ctx, c, r.ID), printErr, listErr, failure, deadLetters(dead))
 }
 
-// followBackfilled waits for a backfill's events, and for those of an interrupted one that was finished just before it.
-func (c *client) followBackfilled(ctx context.Context, r api.Run) (dead int, err error) {
+// followBackfillEvents waits for a backfill's events, and for those of an interrupted one that was finished just before it.
+func (c *client) followBackfillEvents(ctx context.Context, r api.Run) (dead int, err error) {
 	runs, err := listAll[api.Run](ctx, c, "/runs", url.Values{"kind": {r.Kind}, "name": {r.Name}}, paging{limit: math.MaxInt})
 	if err != nil {
 		return 0, err

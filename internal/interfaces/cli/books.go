@@ -26,8 +26,6 @@ const (
 	listedDifferences = 1000
 )
 
-var exportKinds = []string{"orders", "payments", "refunds"}
-
 func (a *app) books() *cobra.Command {
 	var options api.BooksOptions
 	var exports exportFlags
@@ -64,14 +62,14 @@ func (a *app) books() *cobra.Command {
 
 // exportFlags names the files that take the place of listings, and says how to read them.
 type exportFlags struct {
-	paths             [3]string // in the order of exportKinds
+	paths             [len(api.BooksKinds)]string // in the order of api.BooksKinds
 	pairs, sheets     []string
 	encoding, decimal string
 }
 
 func (f *exportFlags) add(command *cobra.Command) {
 	flags := command.Flags()
-	for i, kind := range exportKinds {
+	for i, kind := range api.BooksKinds {
 		flags.StringVar(&f.paths[i], kind, "", "read the ERP's "+kind+" from this exported `file`")
 	}
 	flags.StringArrayVar(&f.pairs, "map", nil, "name a heading of the files' own, as in 'Your ref=Order', or of one file, as in 'refunds:Credit=Amount'")
@@ -85,7 +83,7 @@ func (f *exportFlags) add(command *cobra.Command) {
 func valuesFor(kind string, values []string) (own []string) {
 	for _, value := range values {
 		prefix, rest, hasPrefix := strings.Cut(value, ":")
-		if !hasPrefix || !slices.Contains(exportKinds, prefix) {
+		if !hasPrefix || !slices.Contains(api.BooksKinds[:], prefix) {
 			own = append(own, value)
 		} else if prefix == kind {
 			own = append(own, rest)
@@ -96,7 +94,7 @@ func valuesFor(kind string, values []string) (own []string) {
 
 func (f *exportFlags) upload(ctx context.Context, c *client) (files map[string]api.BooksFile, err error) {
 	files = map[string]api.BooksFile{}
-	for i, kind := range exportKinds {
+	for i, kind := range api.BooksKinds {
 		if f.paths[i] == "" {
 			continue
 		}
@@ -104,10 +102,12 @@ func (f *exportFlags) upload(ctx context.Context, c *client) (files map[string]a
 		for _, name := range valuesFor(kind, f.sheets) {
 			file.Sheet = name
 		}
-		if file.Map, err = parseHeadingMap(valuesFor(kind, f.pairs)); err != nil {
+		file.Map, err = parseHeadingMap(valuesFor(kind, f.pairs))
+		if err != nil {
 			return nil, err
 		}
-		if file.FileID, err = c.upload(ctx, f.paths[i]); err != nil {
+		file.FileID, err = c.upload(ctx, f.paths[i])
+		if err != nil {
 			return nil, err
 		}
 		files[kind] = file
@@ -136,11 +136,9 @@ type booksResult struct {
 }
 
 // followBooks waits for a check and shows its result. It returns an error unless the check passed.
-func (a *app) followBooks(ctx context.Context, c *client, r api.Run, report string) (err error) {
+func (a *app) followBooks(ctx context.Context, c *client, r api.Run, report string) error {
 	stopExplaining := c.explainWait(ctx, r.Target)
-	for id := r.ID; err == nil && r.State == string(run.Running); {
-		r, err = call[api.Run](ctx, c, http.MethodGet, "/runs/"+id+"?wait=60", nil)
-	}
+	r, err := c.awaitRun(ctx, r)
 	stopExplaining()
 	if err != nil {
 		return err

@@ -22,17 +22,22 @@ import (
 	"github.com/waybill/waybill/internal/lib/memnet"
 )
 
-const knockTimeout = 2 * time.Second
+const dialTimeout = 2 * time.Second
 
 // connected adapts a command's body to cobra, and gives it a client.
 func (a *app) connected(role engine.Role, run func(ctx context.Context, c *client, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		c, err := a.connect(cmd.Context(), role)
-		if err != nil {
-			return err
-		}
-		return errors.Join(run(cmd.Context(), c, args), c.close())
+		return a.withClient(cmd.Context(), role, func(c *client) error { return run(cmd.Context(), c, args) })
 	}
+}
+
+// withClient connects, calls use, and closes the client.
+func (a *app) withClient(ctx context.Context, role engine.Role, use func(*client) error) error {
+	c, err := a.connect(ctx, role)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(c), c.close())
 }
 
 // connect returns a client for a running Waybill, or else for an engine in this process.
@@ -70,7 +75,7 @@ func findServer(ctx context.Context, cfg *config.Config) (*client, error) {
 		host = "localhost"
 	}
 	address := net.JoinHostPort(host, port)
-	conn, err := (&net.Dialer{Timeout: knockTimeout}).DialContext(ctx, "tcp", address)
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return findNode(ctx, cfg)
 	}

@@ -87,5 +87,5 @@ func (c *client) consentIfHeld(ctx context.Context, r api.Run) (api.Run, error) 
 	if err != nil || r.State != string(run.Held) {
 		return r, err
 	}
-	return call[api.Run](ctx, c, http.MethodPost, "/runs/"+r.ID+"/resume", nil)
+	return c.resume(ctx, r.ID)
 }

@@ -22,8 +22,8 @@ const (
 )
 
 // follow waits for events to be routed and their writes to end, and returns how
-// many became dead letters. Without it, a command that serves itself would stop
-// before its work was sent.
+// many became dead letters. With no server running, the engine ends with the
+// command, so the work would otherwise not be sent.
 func (c *client) follow(ctx context.Context, eventIDs []string) (dead int, err error) {
 	work := make([]progressFunc, len(eventIDs))
 	for i, id := range eventIDs {
@@ -101,7 +101,8 @@ func (c *client) eventProgress(id string) progressFunc {
 		for _, d := range e.Deliveries {
 			var ofWrite deliveryProgress
 			if d.WriteID != "" {
-				if ofWrite, err = c.writeProgress(d.WriteID)(ctx, isPaused); err != nil {
+				ofWrite, err = c.writeProgress(d.WriteID)(ctx, isPaused)
+				if err != nil {
 					return p, err
 				}
 			}

@@ -72,7 +72,7 @@ func (a *app) runProbe(ctx context.Context, c *client, path string, o probeOptio
 func (c *client) awaitProbe(ctx context.Context, path string, request api.ProbeRequest) (api.ProbeReport, error) {
 	running, finish := context.WithCancel(context.WithoutCancel(ctx))
 	defer finish()
-	unlink := context.AfterFunc(ctx, func() {
+	stopWatching := context.AfterFunc(ctx, func() {
 		fmt.Fprintln(os.Stderr, "Cleaning up. A second Ctrl-C may leave records behind; their tags start with waybill-probe.")
 		for { // The server may not have begun the probe yet.
 			_, err := call[struct{}](running, c, http.MethodDelete, path, nil)
@@ -81,7 +81,7 @@ func (c *client) awaitProbe(ctx context.Context, path string, request api.ProbeR
 			}
 		}
 	})
-	defer unlink()
+	defer stopWatching()
 	return call[api.ProbeReport](running, c, http.MethodPost, path, request)
 }
 

@@ -26,17 +26,17 @@ func (a *app) reconcile() *cobra.Command {
 			"Whatever is routed has a reconciliation, named orders, fulfillment_orders, products, customers or inventory.",
 		Example: "  waybill reconcile orders\n  waybill reconcile products --full --dry-run",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			role := engine.Routing
+			ctx, role := cmd.Context(), engine.Routing
 			if options.DryRun {
 				role = engine.Comparing
 			}
-			return a.connected(role, func(ctx context.Context, c *client, args []string) error {
+			return a.withClient(ctx, role, func(c *client) error {
 				started, err := call[api.Run](ctx, c, http.MethodPost, "/reconcile/"+url.PathEscape(args[0]), options)
 				if err != nil {
 					return err
 				}
 				return a.followReconciliation(ctx, c, started)
-			})(cmd, args)
+			})
 		},
 	}
 	command.Flags().BoolVar(&options.Full, "full", false, "compare every record, not only recent changes, and find deletions")
@@ -61,12 +61,9 @@ func fetchRun(ctx context.Context, c *client, id string) (report runReport, err 
 }
 
 // followReconciliation waits for a run, and for its repairs.
-func (a *app) followReconciliation(ctx context.Context, c *client, started api.Run) (err error) {
+func (a *app) followReconciliation(ctx context.Context, c *client, started api.Run) error {
 	defer c.explainWait(ctx, started.Target)()
-	for id := started.ID; err == nil && started.State == string(run.Running); {
-		started, err = call[api.Run](ctx, c, http.MethodGet, "/runs/"+id+"?wait=60", nil)
-	}
-	if err != nil {
+	if _, err := c.awaitRun(ctx, started); err != nil {
 		return err
 	}
 	dead, err := c.followEventsOfRuns(ctx, started.ID)
@@ -77,7 +74,7 @@ func (a *app) followReconciliation(ctx context.Context, c *client, started api.R
 	if err != nil {
 		return err
 	}
-	return errors.Join(a.print(report, report.print), report.verdict(), deadLetters(dead))
+	return errors.Join(a.print(report, report.print), report.failure(), deadLetters(dead))
 }
 
 // followEventsOfRuns waits for the events that some runs have stored, and returns how many became dead letters.
@@ -95,7 +92,7 @@ func (c *client) followEventsOfRuns(ctx context.Context, runIDs ...string) (dead
 	return c.follow(ctx, ids)
 }
 
-func (r runReport) verdict() error {
+func (r runReport) failure() error {
 	if r.State == string(run.Failed) {
 		return fmt.Errorf("run %s failed; the next run, or `waybill runs resume %[1]s`, goes on from there", r.ID)
 	}

@@ -23,12 +23,12 @@ type rangeFlags struct {
 }
 
 func (f *rangeFlags) add(command *cobra.Command, defaultSince string) {
-	flags, since := command.Flags(), &moment{at: &f.Since}
+	flags, since := command.Flags(), &timeFlag{at: &f.Since}
 	if defaultSince != "" {
 		_ = since.Set(defaultSince) // It is a constant.
 	}
 	flags.Var(since, "since", "only events received since then: a time ago such as 7d, a date, or a time")
-	flags.Var(&moment{at: &f.Until, isEnd: true}, "until", "only events received until then; a date includes that day")
+	flags.Var(&timeFlag{at: &f.Until, isEnd: true}, "until", "only events received until then; a date includes that day")
 	flags.StringVar(&f.Resource, "resource", "", "only about this resource, as a global id or its number")
 	flags.BoolVar(&f.Read, "read", false, "make the reads of fetch and find whose answers are not stored")
 	flags.IntVar(&f.show, "show", 10, "how many events of each kind to list; all are counted")
@@ -71,7 +71,7 @@ func addNewFlag(command *cobra.Command, path *string) {
 }
 
 // readCandidate reads a route from a file, so that a running server tries that and not its own. With no path, the file is
-// the command's config. It returns nil if the server needs none, or if there is none to read.
+// the command's config. It then returns nil if the engine has been started from that config, or if --url leaves it unread.
 func (a *app) readCandidate(c *client, path, routeName string) (*api.Candidate, error) {
 	if path == "" && (c.alone || a.url != "") {
 		return nil, nil
@@ -120,16 +120,16 @@ func (a *app) replayEvents() *cobra.Command {
 		Example: "  waybill events replay 42\n  waybill events replay --route orders --since 7d --changed --correct --dry-run",
 		Args:    cobra.MatchAll(cobra.MaximumNArgs(1), areIDs, f.check),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			role := engine.Routing
+			ctx, role := cmd.Context(), engine.Routing
 			if f.dryRun {
 				role = engine.Reading
 			}
-			return a.connected(role, func(ctx context.Context, c *client, args []string) error {
+			return a.withClient(ctx, role, func(c *client) error {
 				if len(args) == 0 {
 					return a.replayMany(ctx, c, f)
 				}
 				return a.replayOne(ctx, c, args[0], api.Replay{Route: f.route, Force: f.force})
-			})(cmd, args)
+			})
 		},
 	}
 	flags := command.Flags()

@@ -68,7 +68,7 @@ func (r *replayReport) add(events []api.ComparedEvent) {
 		r.Compared++
 		r.Changes[e.Change]++
 		r.countFields(e)
-		switch remedy := route.Remedy(e.Remedy); remedy {
+		switch route.Remedy(e.Remedy) {
 		case route.ReplayIt:
 			r.Replayed++
 		case route.CorrectIt:
@@ -89,12 +89,15 @@ func (r *replayReport) add(events []api.ComparedEvent) {
 }
 
 func (r *replayReport) countFields(e api.ComparedEvent) {
+	if e.Change == string(route.Added) { // Every field of a new write differs, which says nothing about any of them.
+		return
+	}
 	fields := map[string]bool{}
 	for _, d := range e.Differences {
-		fields[strings.TrimSpace(d.Step+" "+arrayIndex.ReplaceAllString(d.Field, "[]"))] = e.Change != string(route.Added)
+		fields[strings.TrimSpace(d.Step+" "+arrayIndex.ReplaceAllString(d.Field, "[]"))] = true
 	}
-	for field, counts := range fields {
-		if counts && (r.Fields[field] > 0 || len(r.Fields) < maxFields) {
+	for field := range fields {
+		if r.Fields[field] > 0 || len(r.Fields) < maxFields {
 			r.Fields[field]++
 		}
 	}

@@ -33,7 +33,8 @@ func (a *app) testRoute() *cobra.Command {
 			return nil
 		}),
 		RunE: a.connected(engine.Reading, func(ctx context.Context, c *client, args []string) (err error) {
-			if sample.Candidate, err = a.readCandidate(c, newPath, args[0]); err != nil {
+			sample.Candidate, err = a.readCandidate(c, newPath, args[0])
+			if err != nil {
 				return err
 			}
 			if len(args) == 2 {

@@ -50,43 +50,62 @@ func (a *app) resumeRun() *cobra.Command {
 	var files reportFiles
 	command := &cobra.Command{
 		Use: "resume ID", Short: "Take up an interrupted or failed run, or apply a held plan", Args: oneID,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			// Look first: only a reconciliation or a backfill may start the routes.
-			var r api.Run
-			err := a.connected(engine.Inspecting, func(ctx context.Context, c *client, _ []string) (err error) {
-				r, err = call[api.Run](ctx, c, http.MethodGet, "/runs/"+args[0], nil)
-				return err
-			})(cmd, args)
-			err = cmp.Or(err, files.check())
-			if err != nil {
-				return err
-			}
-			role, follow := engine.Routing, a.followReconciliation
-			if r.Sync != nil {
-				role, follow = engine.Comparing, func(ctx context.Context, c *client, r api.Run) error { return a.followRows(ctx, c, r, files) }
-			}
-			if r.Books != nil {
-				role, follow = engine.Comparing, func(ctx context.Context, c *client, r api.Run) error { return a.followBooks(ctx, c, r, files.results) }
-			}
-			if r.Backfill != nil {
-				follow = func(ctx context.Context, c *client, r api.Run) error { return a.followBackfill(ctx, c, r, files) }
-			}
-			if r.Backfill != nil && (r.State == string(run.Held) || r.Backfill.Yes && !r.Backfill.DryRun || !r.Backfill.IsPlan) {
-				role = engine.Routing
-			}
-			return a.connected(role, func(ctx context.Context, c *client, _ []string) (err error) {
-				if r.State != string(run.Running) {
-					r, err = call[api.Run](ctx, c, http.MethodPost, "/runs/"+r.ID+"/resume", nil)
-					if err != nil {
-						return err
-					}
-				}
-				return follow(ctx, c, r)
-			})(cmd, args)
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return a.runResume(cmd.Context(), args[0], files) },
 	}
 	files.addFlags(command)
 	return command
+}
+
+// runResume connects twice, because the kind of run decides whether the routes may start.
+func (a *app) runResume(ctx context.Context, id string, files reportFiles) error {
+	var r api.Run
+	err := a.withClient(ctx, engine.Inspecting, func(c *client) (err error) {
+		r, err = call[api.Run](ctx, c, http.MethodGet, "/runs/"+id, nil)
+		return err
+	})
+	if err := cmp.Or(err, files.check()); err != nil {
+		return err
+	}
+	return a.withClient(ctx, roleToResume(r), func(c *client) (err error) {
+		if r.State != string(run.Running) {
+			r, err = c.resume(ctx, r.ID)
+		}
+		switch {
+		case err != nil:
+			return err
+		case r.Backfill != nil:
+			return a.followBackfill(ctx, c, r, files)
+		case r.Books != nil:
+			return a.followBooks(ctx, c, r, files.results)
+		case r.Sync != nil:
+			return a.followRows(ctx, c, r, files)
+		}
+		return a.followReconciliation(ctx, c, r)
+	})
+}
+
+// roleToResume starts the routes only for a reconciliation, and for a backfill that goes past its plan.
+func roleToResume(r api.Run) engine.Role {
+	switch b := r.Backfill; {
+	case r.Reconciliation != nil:
+		return engine.Routing
+	case b != nil && (r.State == string(run.Held) || b.Yes && !b.DryRun || !b.IsPlan):
+		return engine.Routing
+	}
+	return engine.Comparing
+}
+
+// resume lets a failed run go on, or applies the plan of a held one.
+func (c *client) resume(ctx context.Context, id string) (api.Run, error) {
+	return call[api.Run](ctx, c, http.MethodPost, "/runs/"+id+"/resume", nil)
+}
+
+// awaitRun returns a run once it has stopped. Unlike watch, it shows no progress.
+func (c *client) awaitRun(ctx context.Context, r api.Run) (_ api.Run, err error) {
+	for err == nil && r.State == string(run.Running) {
+		r, err = call[api.Run](ctx, c, http.MethodGet, "/runs/"+r.ID+"?wait=60", nil)
+	}
+	return r, err
 }
 
 func (a *app) cancelRun() *cobra.Command {

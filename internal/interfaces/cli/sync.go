@@ -46,7 +46,8 @@ func (f *syncFlags) complete(ctx context.Context, c *client, path string, option
 	if f.guards {
 		options.Guards = options.WithDefaults()
 	}
-	if options.Map, err = parseHeadingMap(f.pairs); err != nil {
+	options.Map, err = parseHeadingMap(f.pairs)
+	if err != nil {
 		return err
 	}
 	if err := f.report.check(path); err != nil {

@@ -65,7 +65,7 @@ func (c *client) askConsent(ctx context.Context, r api.Run) (api.Run, error) {
 	if !consents(ctx) {
 		return r, errorOfRows(r)
 	}
-	resumed, err := call[api.Run](ctx, c, http.MethodPost, "/runs/"+r.ID+"/resume", nil)
+	resumed, err := c.resume(ctx, r.ID)
 	if err != nil {
 		return r, err
 	}
@@ -137,8 +137,8 @@ func errorOfRows(r api.Run) error {
 		return fmt.Errorf("run %s failed: %s; `waybill runs resume %[1]s` goes on from there", r.ID, r.Reason)
 	case r.State == string(run.Cancelled):
 		return fmt.Errorf("run %s was %s", r.ID, r.Reason)
-	case s.Refused+s.Conflicts+s.Failed+s.InDoubt > 0:
-		return fmt.Errorf("%s to look into", english.Count(s.Refused+s.Conflicts+s.Failed+s.InDoubt, "row"))
+	case s.NeedingAttention() > 0:
+		return fmt.Errorf("%s to look into", english.Count(s.NeedingAttention(), "row"))
 	}
 	return nil
 }

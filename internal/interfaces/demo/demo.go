@@ -26,13 +26,13 @@ const (
 	eachKind  = 300
 	callers   = 32
 	faultRate = 1.0 / 6
-	// Both sides get the same patience, shortened to keep the demo brief.
+	// Both sides get the same retries, shortened to keep the demo brief.
 	attempts  = 5
 	firstWait = 200 * time.Millisecond
 	lateBy    = time.Second
 	settle    = lateBy * 3 / 2
-	// lookEvery is the pause between two looks at whether a side has finished.
-	lookEvery = 100 * time.Millisecond
+	// pollInterval is the pause between two checks of whether a side has finished.
+	pollInterval = 100 * time.Millisecond
 )
 
 // Report is the result of both sides.

@@ -80,7 +80,7 @@ func StartLive(ctx context.Context, seed uint64, listener net.Listener) (*Live, 
 		return nil, err
 	}
 	w := newSimulation(seed, sim.Standard)
-	g, err := startWaybill(ctx, w, resendAfter, liveConfig+roundTripConfig+fmt.Sprintf(staffConfig, folder))
+	g, err := startWaybill(ctx, w, longestRequestSetting, liveConfig+roundTripConfig+fmt.Sprintf(staffConfig, folder))
 	if err != nil {
 		w.close()
 		return nil, errors.Join(err, os.RemoveAll(folder))

@@ -72,7 +72,7 @@ func (s *plainShipper) catchUp(ctx context.Context) (int, error) { return 0, s.f
 // finishShipments waits for the webhooks that are still being handled.
 func (s *plainShipper) finishShipments(ctx context.Context) error {
 	for s.busy.Load() > 0 && ctx.Err() == nil {
-		loop.Sleep(ctx, lookEvery)
+		loop.Sleep(ctx, pollInterval)
 	}
 	return ctx.Err()
 }

@@ -22,11 +22,11 @@ const (
 
 	// An order takes several requests in turn, so the waits after a higher rate of faults would make the demo long.
 	roundTripFaultRate = 0.1
-	roundTripPatience  = 100 * time.Second
+	roundTripTimeout   = 100 * time.Second
 )
 
-// resendAfter lets Waybill send a write again once a read has shown that it did not land. No simulated request takes longer than lateBy.
-const resendAfter = `longest_request = "2s"`
+// longestRequestSetting lets Waybill send a write again once a read has shown that it did not land. No simulated request takes longer than lateBy.
+const longestRequestSetting = `longest_request = "2s"`
 
 // roundTripConfig sends each order to the warehouse, and makes each of its shipments into a fulfilment.
 var roundTripConfig = fmt.Sprintf(`
@@ -37,7 +37,7 @@ headers         = { Authorization = "Bearer sim" }
 retry           = { attempts = %d, base = "%s" }
 settle          = "%s"
 webhook_secrets = ["`+sim.DefaultWarehouseSecret+`"]
-`+resendAfter+`
+`+longestRequestSetting+`
 
 [targets.wms.webhooks]
 scheme     = "standard"
@@ -96,7 +96,8 @@ func runRoundTrip(ctx context.Context, seed uint64, newShipper func(context.Cont
 
 	orders := make([]sim.PlacedOrder, shippedOrders)
 	for i := range orders {
-		if orders[i], err = w.sim.PlaceRoutedOrder(sim.OrderLine{SKU: "MUG", Quantity: 3 + i%4}); err != nil {
+		orders[i], err = w.sim.PlaceRoutedOrder(sim.OrderLine{SKU: "MUG", Quantity: 3 + i%4})
+		if err != nil {
 			return tally, fmt.Errorf("place an order: %w", err)
 		}
 	}
@@ -111,7 +112,7 @@ func runRoundTrip(ctx context.Context, seed uint64, newShipper func(context.Cont
 
 // awaitRoundTrip gives up in the end, since a dead letter would hold up its order's other shipments for good. They then count as missing.
 func awaitRoundTrip(ctx context.Context, s shipper) error {
-	ctx, cancel := context.WithTimeout(ctx, roundTripPatience)
+	ctx, cancel := context.WithTimeout(ctx, roundTripTimeout)
 	defer cancel()
 	loop.Sleep(ctx, quiet)
 	if _, err := s.catchUp(ctx); err != nil {

@@ -105,7 +105,7 @@ func newRouter(ctx context.Context, w *simulation) (receiver, error) {
 }
 
 func newRoundTripRouter(ctx context.Context, w *simulation) (shipper, error) {
-	return startWaybill(ctx, w, resendAfter, roundTripConfig+shortGrace)
+	return startWaybill(ctx, w, longestRequestSetting, roundTripConfig+shortGrace)
 }
 
 // catchUp runs the reconciliation that would come by itself, and waits for its repairs.
@@ -128,7 +128,7 @@ func (g *gateway) catchUp(ctx context.Context) (int, error) {
 func (g *gateway) finishShipments(ctx context.Context) error {
 	// The first poll to end may have begun before the last shipment, so this waits for two.
 	for last, ended := time.Now(), 0; ended < 2; {
-		loop.Sleep(ctx, lookEvery)
+		loop.Sleep(ctx, pollInterval)
 		polls, err := poll.Statuses(g.engine.DB.Read(ctx), g.engine.Config())
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return err
@@ -147,7 +147,7 @@ func (g *gateway) awaitIdle(ctx context.Context, source string) error {
 	for idle := 0; idle < 2; idle++ {
 		backlog, err := g.engine.Inbox.Backlog(ctx, source)
 		open, listErr := g.engine.Reports.List(ctx, report.Filter{States: []outbox.State{outbox.Queued, outbox.Sending}}, 0, 1)
-		loop.Sleep(ctx, lookEvery)
+		loop.Sleep(ctx, pollInterval)
 		if err := errors.Join(err, listErr, ctx.Err()); err != nil {
 			return err
 		}

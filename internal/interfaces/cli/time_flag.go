@@ -7,8 +7,8 @@ import (
 	"github.com/waybill/waybill/internal/core/config"
 )
 
-// moment is a flag that takes a time ago such as 7d, a date in the machine's zone, or a time with its offset.
-type moment struct {
+// timeFlag is a flag that takes a time ago such as 7d, a date in the machine's zone, or a time with its offset.
+type timeFlag struct {
 	at   *time.Time
 	text string
 	// isEnd makes a date stand for its end, so that a range includes its last day.
@@ -17,15 +17,15 @@ type moment struct {
 	lacksOffset bool
 }
 
-func (m *moment) String() string { return m.text }
+func (f *timeFlag) String() string { return f.text }
 
-func (m *moment) Type() string { return "time" }
+func (f *timeFlag) Type() string { return "time" }
 
-func (m *moment) Set(text string) error {
-	m.text, m.lacksOffset = text, false
+func (f *timeFlag) Set(text string) error {
+	f.text, f.lacksOffset = text, false
 	var ago config.Duration
 	if ago.UnmarshalText([]byte(text)) == nil && ago.Duration > 0 {
-		*m.at = time.Now().Add(-ago.Duration)
+		*f.at = time.Now().Add(-ago.Duration)
 		return nil
 	}
 	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
@@ -33,10 +33,10 @@ func (m *moment) Set(text string) error {
 		if err != nil {
 			continue
 		}
-		if m.isEnd && layout == time.DateOnly {
+		if f.isEnd && layout == time.DateOnly {
 			at = at.AddDate(0, 0, 1)
 		}
-		*m.at, m.lacksOffset = at, layout != time.RFC3339
+		*f.at, f.lacksOffset = at, layout != time.RFC3339
 		return nil
 	}
 	return errors.New("write a time ago such as 7d or 12h, a date such as 2026-12-01, or a time such as 2026-12-01T09:00:00-05:00")
