@@ -38,7 +38,7 @@ type attentionItem struct {
 	Next           string
 	Action         namedLink
 	Examples       []namedLink // some of the orders or shops that it affects
-	HasMore        bool        // than the examples
+	HasMore        bool        // it affects more than Examples lists
 }
 
 type namedLink struct{ Label, Link string }
@@ -136,10 +136,7 @@ func (d *Dashboard) nameExamples(ctx context.Context, writes []outbox.Write, ite
 		if err != nil {
 			return 0, err
 		}
-		at := resourceRef{w.Target, w.Subject}
-		if e != nil {
-			at = resourceRef{e.Target, e.OrderKey}
-		}
+		at := resourceOf(&w, e)
 		if e != nil && e.Topic == "orders/create" {
 			newOrders[at] = true
 		}

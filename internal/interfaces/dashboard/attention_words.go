@@ -160,7 +160,10 @@ func oldestFor(c health.Concern) string {
 }
 
 func targetsOf(c health.Concern) string {
-	return agree(len(c.Targets), firstTarget(c), english.Count(len(c.Targets), "shop"))
+	if len(c.Targets) == 1 {
+		return c.Targets[0]
+	}
+	return english.Count(len(c.Targets), "shop")
 }
 
 func firstTarget(c health.Concern) string {
@@ -171,7 +174,12 @@ func firstTarget(c health.Concern) string {
 }
 
 // onlyTarget returns the target to filter a list by, which is none if the concern has several.
-func onlyTarget(c health.Concern) string { return agree(len(c.Targets), firstTarget(c), "") }
+func onlyTarget(c health.Concern) string {
+	if len(c.Targets) == 1 {
+		return c.Targets[0]
+	}
+	return ""
+}
 
 func runLink(c health.Concern) namedLink {
 	if c.RunID == 0 || len(c.Targets) > 1 {

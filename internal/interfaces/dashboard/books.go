@@ -40,7 +40,7 @@ func (d *Dashboard) askForMonth(v *pageRequest) (*page, error) {
 		return nil, usererr.New(usererr.ErrNotFound, "there are no books named %q", v.PathValue("name"))
 	}
 	form := monthForm{BooksSection: sections[i], Months: recentMonths(time.Now().UTC(), v.FormValue("month"))}
-	form.Exports = slices.DeleteFunc([]string{"orders", "payments", "refunds"}, func(kind string) bool { return slices.Contains(form.Listings, kind) })
+	form.Exports = slices.DeleteFunc(slices.Clone(api.BooksKinds[:]), func(kind string) bool { return slices.Contains(form.Listings, kind) })
 	return &page{template: "month", Title: "Check a month", Section: "books", Data: form}, nil
 }
 
@@ -85,9 +85,9 @@ func (d *Dashboard) startCheck(v *pageRequest) (int64, error) {
 }
 
 // Period names the days that a check of the books covers. It is empty until the check has begun.
-func (j runSummary) Period() string {
-	first, firstErr := time.Parse(time.DateOnly, j.Books.From)
-	last, lastErr := time.Parse(time.DateOnly, j.Books.To)
+func (s runSummary) Period() string {
+	first, firstErr := time.Parse(time.DateOnly, s.Books.From)
+	last, lastErr := time.Parse(time.DateOnly, s.Books.To)
 	switch {
 	case firstErr != nil || lastErr != nil:
 		return ""
@@ -98,7 +98,7 @@ func (j runSummary) Period() string {
 }
 
 type checkView struct {
-	Job         runSummary
+	Run         runSummary
 	Tabs        []tab
 	Differences list[books.Difference]
 	// FitsWorkbook is false for a check that has more differences than a sheet has rows.
@@ -106,8 +106,8 @@ type checkView struct {
 }
 
 // booksResult is the page of a run that checks the books.
-func (d *Dashboard) booksResult(v *pageRequest, r *run.Run, job runSummary) (*page, error) {
-	view := &checkView{Job: job, FitsWorkbook: books.CheckReport(r, true) == nil}
+func (d *Dashboard) booksResult(v *pageRequest, r *run.Run, summary runSummary) (*page, error) {
+	view := &checkView{Run: summary, FitsWorkbook: books.CheckReport(r, true) == nil}
 	p := &page{template: "check", Title: "Books of " + r.Name, Section: "books", Live: true, Data: view}
 	if r.State != run.Done { // part of the result could pass for the whole
 		return p, nil

@@ -17,8 +17,8 @@ import (
 const (
 	// holdAnyChange is the limit under which a plan waits for approval if it changes anything.
 	holdAnyChange = "0"
-	// columnPrefix starts the field for a column, and the heading follows. A position would mean another column once the
-	// sheet or the encoding is changed.
+	// columnPrefix and a column's heading make the name of its field. The name does not use the column's position, which
+	// would stand for another column once the person had changed the sheet or the encoding.
 	columnPrefix = "column:"
 	// leaveOut is the choice that has a column ignored.
 	leaveOut = "-"
@@ -122,7 +122,7 @@ func (d *Dashboard) startSync(v *pageRequest, form *columnsForm) (int64, error) 
 	request := api.StockSync{
 		SyncOptions: options, Quantity: form.chosen("quantity", "available", "on_hand"), OnConflict: form.chosen("on_conflict", "delta", "overwrite"),
 		Activate: sent.Has("activate"), SharedSKUs: sent.Has("shared_skus"),
-		SavedAt: form.File.CreatedAt, // or a new plan from an old upload would pass for the newest count
+		SavedAt: form.File.CreatedAt, // Otherwise a new plan from an old upload would pass for the newest count.
 	}
 	if typed := sent.Get("as_of"); typed != "" {
 		var err error

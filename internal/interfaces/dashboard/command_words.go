@@ -6,7 +6,8 @@ import (
 )
 
 // Reasons are stored as the command line prints them. One that advises a command does so in a clause of its own, after
-// the cause. A page leaves that clause out, and has a button in its place.
+// the cause. A page leaves that clause out, and has a button in its place. It has to find the clause in the text, because
+// the API gives a reason as one string, and earlier releases have stored theirs so. A test holds every such text to this form.
 
 var (
 	// commandInReason needs the quote, or else a whole command, as a carrier's own error may well speak of a waybill.

@@ -143,10 +143,11 @@ func (d *Dashboard) answer(v *pageRequest, handle handler) *page {
 	if err == nil {
 		return p
 	}
-	if refusal, refused := errors.AsType[*usererr.Error](err); refused && errors.Is(err, usererr.ErrNotFound) {
-		return problem(http.StatusNotFound, sentence(plainReason(refusal.Message)))
-	} else if refused {
-		return problem(http.StatusConflict, sentence(plainReason(refusal.Message)))
+	if refusal, refused := errors.AsType[*usererr.Error](err); refused {
+		if errors.Is(err, usererr.ErrNotFound) {
+			return problem(http.StatusNotFound, refusalSentence(refusal))
+		}
+		return problem(http.StatusConflict, refusalSentence(refusal))
 	}
 	if v.Context().Err() == nil {
 		d.Log.Error("could not answer a dashboard request", "error", err)

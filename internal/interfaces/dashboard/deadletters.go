@@ -23,20 +23,20 @@ type deadLetterGroup struct {
 }
 
 // Link returns the address of the group's page, or of one of its verbs.
-func (c deadLetterGroup) Link(verb string) string {
+func (g deadLetterGroup) Link(verb string) string {
 	path := "/dead-letters/group"
 	if verb != "" {
 		path += "/" + verb
 	}
-	return link(path, "target", c.Target, "operation", c.Operation, "cause", c.Cause, "state", c.State)
+	return link(path, "target", g.Target, "operation", g.Operation, "cause", g.Cause, "state", g.State)
 }
 
 // Form returns the address of the form for a verb. A group of one gets its write's own form, which says more and can take an id.
-func (c deadLetterGroup) Form(verb string) string {
-	if c.Count == 1 {
-		return fmt.Sprintf("/writes/%d/%s", c.NewestID, verb)
+func (g deadLetterGroup) Form(verb string) string {
+	if g.Count == 1 {
+		return fmt.Sprintf("/writes/%d/%s", g.NewestID, verb)
 	}
-	return c.Link(verb)
+	return g.Link(verb)
 }
 
 // namedAction is a decision with the name of the resource that its write is about.
@@ -61,18 +61,18 @@ func (d *Dashboard) loadLatestActions(ctx context.Context) ([]namedAction, error
 	return named, nil
 }
 
-func (d *Dashboard) explain(ctx context.Context, group report.DeadLetterGroup) (c deadLetterGroup, err error) {
-	c.DeadLetterGroup = group
-	c.Newest, err = outbox.Load(d.DB.Read(ctx), group.NewestID)
+func (d *Dashboard) describeGroup(ctx context.Context, group report.DeadLetterGroup) (g deadLetterGroup, err error) {
+	g.DeadLetterGroup = group
+	g.Newest, err = outbox.Load(d.DB.Read(ctx), group.NewestID)
 	if err != nil {
-		return c, err
+		return g, err
 	}
-	c.Title, err = d.titleOfWrite(ctx, c.Newest)
+	g.Title, err = d.titleOfWrite(ctx, g.Newest)
 	if err != nil {
-		return c, err
+		return g, err
 	}
-	c.Advice, err = d.advise(ctx, c.Newest)
-	return c, err
+	g.Advice, err = d.advise(ctx, g.Newest)
+	return g, err
 }
 
 // requestedGroup returns the group that a request names, or nil if the group has no dead letters left.
@@ -83,8 +83,8 @@ func (d *Dashboard) requestedGroup(v *pageRequest) (*deadLetterGroup, error) {
 	if err != nil || group.Count == 0 {
 		return nil, err
 	}
-	c, err := d.explain(v.Context(), group)
-	return &c, err
+	g, err := d.describeGroup(v.Context(), group)
+	return &g, err
 }
 
 func (d *Dashboard) deadLetters(v *pageRequest) (*page, error) {
@@ -95,7 +95,7 @@ func (d *Dashboard) deadLetters(v *pageRequest) (*page, error) {
 	}
 	groupViews := make([]deadLetterGroup, len(groups))
 	for i, group := range groups {
-		groupViews[i], err = d.explain(ctx, group)
+		groupViews[i], err = d.describeGroup(ctx, group)
 		if err != nil {
 			return nil, err
 		}
@@ -109,17 +109,17 @@ func (d *Dashboard) deadLetters(v *pageRequest) (*page, error) {
 }
 
 func (d *Dashboard) group(v *pageRequest) (*page, error) {
-	c, err := d.requestedGroup(v)
-	if c == nil || err != nil {
+	g, err := d.requestedGroup(v)
+	if g == nil || err != nil {
 		return &page{redirect: "/dead-letters"}, err
 	}
-	members, err := d.Reports.DeadLettersIn(v.Context(), c.GroupKey, v.number(cursor), pageSize+1)
+	members, err := d.Reports.DeadLettersIn(v.Context(), g.GroupKey, v.number(cursor), pageSize+1)
 	if err != nil {
 		return nil, err
 	}
 	named, err := d.nameWrites(v.Context(), members)
-	return &page{template: "group", Title: english.Count(c.Count, "dead letter"), Section: "dead-letters", Live: true, Data: struct {
-		Cause *deadLetterGroup
+	return &page{template: "group", Title: english.Count(g.Count, "dead letter"), Section: "dead-letters", Live: true, Data: struct {
+		Group *deadLetterGroup
 		List  list[namedWrite]
-	}{c, paginate(v, named, pageSize, writeID)}}, err
+	}{g, paginate(v, named, pageSize, writeID)}}, err
 }

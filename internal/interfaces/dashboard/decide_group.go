@@ -26,14 +26,14 @@ func (d *Dashboard) confirmationOfGroup(v *pageRequest) (*confirmation, error) {
 	if verbs[verb] == "" || verb == "edit" || verb == giveID || verb == replace {
 		return nil, usererr.New(usererr.ErrNotFound, "a group can be retried, resolved or cancelled")
 	}
-	c, err := d.requestedGroup(v)
+	g, err := d.requestedGroup(v)
 	if err != nil {
 		return nil, err
 	}
-	if c == nil {
+	if g == nil {
 		return nil, usererr.New(usererr.ErrConflict, "these dead letters have all been dealt with already, so nothing more was done; the latest decisions are listed under Dead letters")
 	}
-	return &confirmation{Verb: verb, Label: verbs[verb], Write: c.Newest, Cause: c, Advice: c.Advice, Back: c.Link(""), Seen: micros(c.Last)}, nil
+	return &confirmation{Verb: verb, Label: verbs[verb], Write: g.Newest, Group: g, Advice: g.Advice, Back: g.Link(""), Seen: micros(g.Last)}, nil
 }
 
 func (d *Dashboard) confirmGroup(v *pageRequest) (*page, error) {
@@ -41,9 +41,9 @@ func (d *Dashboard) confirmGroup(v *pageRequest) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	members, err := d.Reports.DeadLettersIn(v.Context(), p.Cause.GroupKey, 0, examinedInGroup)
+	members, err := d.Reports.DeadLettersIn(v.Context(), p.Group.GroupKey, 0, examinedInGroup)
 	if err == nil && p.Verb == "cancel" {
-		p.Dependents, err = d.dependentsOfGroup(v.Context(), p.Cause, members)
+		p.Dependents, err = d.dependentsOfGroup(v.Context(), p.Group, members)
 	}
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func (d *Dashboard) confirmGroup(v *pageRequest) (*page, error) {
 			p.Names = append(p.Names, name)
 		}
 	}
-	if others := p.Cause.Count - len(named); others > 0 {
+	if others := p.Group.Count - len(named); others > 0 {
 		p.Names = append(p.Names, "and "+english.Count(others, "more write"))
 	}
 	return p.page(http.StatusOK), err
@@ -89,8 +89,8 @@ func (d *Dashboard) dependentsOfGroup(ctx context.Context, group *deadLetterGrou
 	return all, nil
 }
 
-// outcome is what came of a decision on a group.
-type outcome struct {
+// groupResult is what came of a decision on a group.
+type groupResult struct {
 	Verb     string         `json:"verb"`
 	Changed  int            `json:"changed"`
 	Left     int            `json:"left"`
@@ -106,10 +106,10 @@ type refusedWrite struct {
 }
 
 // Gone returns how many of the writes that the form counted had left the group before their turn.
-func (o *outcome) Gone() int { return max(o.Shown-o.Changed-o.Left, 0) }
+func (r *groupResult) Gone() int { return max(r.Shown-r.Changed-r.Left, 0) }
 
-func (o *outcome) page() *page {
-	return &page{template: "decided", Title: "Decision recorded", Section: "dead-letters", Data: o}
+func (r *groupResult) page() *page {
+	return &page{template: "decided", Title: "Decision recorded", Section: "dead-letters", Data: r}
 }
 
 // decideGroup applies a decision to each write of a group, oldest first so that retries keep their order. A write that
@@ -120,9 +120,9 @@ func (d *Dashboard) decideGroup(v *pageRequest) (*page, error) {
 		return nil, err
 	}
 	v.PostForm.Del("id") // an id could fit only one write of the group
-	result := &outcome{Verb: p.Verb, Shown: int(v.number("count"))}
+	result := &groupResult{Verb: p.Verb, Shown: int(v.number("count"))}
 	for after := int64(0); ; {
-		members, err := d.Reports.DeadLettersIn(v.Context(), p.Cause.GroupKey, after, groupBatch)
+		members, err := d.Reports.DeadLettersIn(v.Context(), p.Group.GroupKey, after, groupBatch)
 		if err != nil {
 			return nil, err
 		}
@@ -149,15 +149,15 @@ func (d *Dashboard) nameRefusals(ctx context.Context, refusals []refusedWrite) (
 }
 
 // add counts the result of the decision on one write. It returns any error that is not a refusal.
-func (o *outcome) add(id int64, err error) error {
+func (r *groupResult) add(id int64, err error) error {
 	refusal, refused := errors.AsType[*usererr.Error](err)
 	if !refused {
-		o.Changed++
+		r.Changed++
 		return err
 	}
-	o.Left++
-	if o.Left <= pageSize {
-		o.Refusals = append(o.Refusals, refusedWrite{WriteID: id, Message: reword(refusal)})
+	r.Left++
+	if r.Left <= pageSize {
+		r.Refusals = append(r.Refusals, refusedWrite{WriteID: id, Message: refusalSentence(refusal)})
 	}
 	return nil
 }

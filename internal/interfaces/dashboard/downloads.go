@@ -21,7 +21,7 @@ func (d *Dashboard) send(w http.ResponseWriter, file *download) {
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": file.name}))
 	if err := file.write(w); err != nil {
 		d.Log.Warn("could not finish a download", "file", file.name, "error", err)
-		panic(http.ErrAbortHandler) // or half a file would pass for a whole one
+		panic(http.ErrAbortHandler) // This cuts the connection, so that half a file cannot pass for a whole one.
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 )
 
 type eventsView struct {
-	Place  resourceRef // if they are those of one resource
+	About  resourceRef // if they are those of one resource
 	Tabs   []tab
 	Filter filter
 	Titles titles
@@ -18,10 +18,10 @@ type eventsView struct {
 }
 
 func (d *Dashboard) events(v *pageRequest) (_ *page, err error) {
-	view := eventsView{Place: resourceRef{v.FormValue("target"), v.FormValue("resource")}}
+	view := eventsView{About: resourceRef{v.FormValue("target"), v.FormValue("resource")}}
 	var events []inbox.Event
-	if view.Place.Resource != "" {
-		events, err = d.Inbox.NewestOfOrderKey(v.Context(), view.Place.Target, view.Place.Resource, v.number(cursor), pageSize+1)
+	if view.About.Resource != "" {
+		events, err = d.Inbox.NewestOfOrderKey(v.Context(), view.About.Target, view.About.Resource, v.number(cursor), pageSize+1)
 	} else {
 		view.Tabs = tabs(v, "outcome", "All", inbox.Outcomes...)
 		view.Filter, err = d.eventFilter(v)
@@ -63,7 +63,7 @@ func (d *Dashboard) event(v *pageRequest) (*page, error) {
 	return &page{template: "event", Title: fmt.Sprint("Event ", record.ID), Section: "events", Live: true, Data: struct {
 		Record *inbox.Record
 		Routed routedEvent
-		Place  resourceRef
+		About  resourceRef
 		Title  string
 	}{record, routedEvent{record.Event, record.Deliveries, states}, at, title}}, err
 }

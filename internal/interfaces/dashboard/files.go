@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -46,8 +45,8 @@ type uploadForm struct {
 }
 
 func (d *Dashboard) askForFile(v *pageRequest) (*page, error) {
-	targets := d.Config().Targets
-	shops := slices.DeleteFunc(slices.Sorted(maps.Keys(targets)), func(name string) bool { return targets[name].Kind != config.Shopify })
+	cfg := d.Config()
+	shops := slices.DeleteFunc(targetNames(cfg), func(name string) bool { return cfg.Targets[name].Kind != config.Shopify })
 	form := uploadForm{Shops: shops, Sync: v.FormValue("sync"), Target: v.FormValue("target")}
 	return &page{template: "upload", Title: "Upload a file", Section: "files", Data: form}, nil
 }

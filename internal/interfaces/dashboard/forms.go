@@ -29,8 +29,8 @@ const (
 
 // formResult is the stored result of a submitted form. If neither field is set, an error interrupted the form.
 type formResult struct {
-	Redirect string   `json:"redirect,omitempty"`
-	Group    *outcome `json:"group,omitempty"`
+	Redirect string       `json:"redirect,omitempty"`
+	Group    *groupResult `json:"group,omitempty"`
 }
 
 // withToken returns an address that names a new form.
@@ -95,7 +95,7 @@ func (d *Dashboard) runClaimedForm(v *pageRequest, act handler) (*page, error) {
 	case err != nil:
 		recordErr = forms.Finish(v.Context(), d.DB, v.formAddress(), formResult{})
 	default:
-		group, _ := p.Data.(*outcome)
+		group, _ := p.Data.(*groupResult)
 		recordErr = forms.Finish(v.Context(), d.DB, v.formAddress(), formResult{Redirect: p.redirect, Group: group})
 	}
 	if recordErr != nil { // the claim stands, so a repeat still does nothing

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// titleSearch is how many of a resource's newest events are opened to find its name.
-	titleSearch = 3
-	maxTitle    = 80
+	// eventsReadForTitle is how many of a resource's newest events are opened to find its name.
+	eventsReadForTitle = 3
+	maxTitle           = 80
 )
 
 // titleMembers gives, for each kind of resource, the member of a webhook that holds the merchant's name for the
@@ -45,7 +45,7 @@ func (d *Dashboard) nameFromWebhooks(ctx context.Context, at resourceRef) (strin
 	if member == "" {
 		return "", nil
 	}
-	bodies, err := d.Inbox.NewestBodies(ctx, at.Target, at.Resource, titleSearch)
+	bodies, err := d.Inbox.NewestBodies(ctx, at.Target, at.Resource, eventsReadForTitle)
 	for _, body := range bodies {
 		if name := gjson.GetBytes(body, member).Str; name != "" {
 			return name, nil
@@ -79,10 +79,10 @@ type titles map[resourceRef]string
 func (t titles) Of(target, resource string) string { return t[resourceRef{target, resource}] }
 
 // titlesOf looks up the name of each row's resource, once for each resource.
-func titlesOf[Row any](ctx context.Context, d *Dashboard, rows []Row, resourceOf func(*Row) resourceRef) (titles, error) {
+func titlesOf[Row any](ctx context.Context, d *Dashboard, rows []Row, refOf func(*Row) resourceRef) (titles, error) {
 	found := titles{}
 	for i := range rows {
-		at := resourceOf(&rows[i])
+		at := refOf(&rows[i])
 		if _, isKnown := found[at]; isKnown {
 			continue
 		}

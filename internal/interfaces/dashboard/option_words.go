@@ -1,12 +1,8 @@
 package dashboard
 
 import (
-	"errors"
-	"net/http"
 	"regexp"
 	"strings"
-
-	"github.com/waybill/waybill/internal/core/usererr"
 )
 
 // The jobs word their advice for the command line. This file words it for someone who has a form in its place.
@@ -51,24 +47,4 @@ func inFormWords(message string) string {
 // withoutOptions drops the clauses of a message that advise an option, for a form that has no such choice.
 func withoutOptions(message string) string {
 	return withoutClauses(withoutCommands(message), optionInReason)
-}
-
-// rewordRefusal applies inFormWords to a refusal, and returns any other error as it is.
-func rewordRefusal(err error) error {
-	if refusal, isRefusal := errors.AsType[*usererr.Error](err); isRefusal {
-		reworded := *refusal
-		reworded.Message = inFormWords(refusal.Message)
-		return &reworded
-	}
-	return err
-}
-
-// refuse shows a form again with the reason for a refusal, so that it can be corrected. It returns any other error.
-func (p *page) refuse(err error, reword func(string) string) (*page, error) {
-	refusal, isRefusal := errors.AsType[*usererr.Error](err)
-	if !isRefusal {
-		return nil, err
-	}
-	p.status, p.Refusal = http.StatusConflict, reword(refusal.Message)
-	return p, nil
 }

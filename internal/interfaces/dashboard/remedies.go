@@ -19,10 +19,10 @@ func remedyLink(r *reconcile.Remedy) *namedLink {
 	return &namedLink{"Decide whether to send it", link("/unsent-record", "route", r.Route, "resource", r.Resource, "only", r.Only)}
 }
 
-// remediesOfRows returns the remedies of a run's rows, by row number. Only a backfill's rows have any, and only
-// for a once route: any other sends the record at its next change, whatever a person has said of it.
-func (d *Dashboard) remediesOfRows(job runSummary, rows []run.Row) map[int]*reconcile.Remedy {
-	if job.Kind != reconcile.BackfillKind || !job.is(run.Held, run.Done) {
+// remediesOfRows returns the remedies of a run's rows, by row number. Only a backfill's rows for a once route
+// have any. Another kind of route sends the record at its next change, whatever a person has said of it.
+func (d *Dashboard) remediesOfRows(summary runSummary, rows []run.Row) map[int]*reconcile.Remedy {
+	if summary.Kind != reconcile.BackfillKind || !summary.is(run.Held, run.Done) {
 		return nil
 	}
 	remedies := map[int]*reconcile.Remedy{}

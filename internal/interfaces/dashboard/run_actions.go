@@ -26,46 +26,46 @@ type runAction struct {
 // Approving and resuming are one operation, and so are discarding and stopping. They are separate actions so that a
 // form which was opened for a held plan does nothing to a run that a colleague has since approved.
 var runActions = []runAction{
-	{"approve", "Approve", true, func(j runSummary) bool { return j.is(run.Held) && !j.IsOutdated() }, (*Dashboard).resumeRun},
-	{"discard", "Discard", false, func(j runSummary) bool { return j.is(run.Held) }, (*Dashboard).cancelRun},
-	{"resume", "Resume", true, func(j runSummary) bool { return j.is(run.Failed) }, (*Dashboard).resumeRun},
-	{"stop", "Stop", false, func(j runSummary) bool { return j.is(run.Running, run.Failed) && j.Kind != reconcile.RunKind }, (*Dashboard).cancelRun},
+	{"approve", "Approve", true, func(s runSummary) bool { return s.is(run.Held) && !s.IsOutdated() }, (*Dashboard).resumeRun},
+	{"discard", "Discard", false, func(s runSummary) bool { return s.is(run.Held) }, (*Dashboard).cancelRun},
+	{"resume", "Resume", true, func(s runSummary) bool { return s.is(run.Failed) }, (*Dashboard).resumeRun},
+	{"stop", "Stop", false, func(s runSummary) bool { return s.is(run.Running, run.Failed) && s.Kind != reconcile.RunKind }, (*Dashboard).cancelRun},
 	{"undo", "Undo", false, runSummary.canBeUndone, (*Dashboard).undoRun},
 }
 
 // canBeUndone reports whether the run is a sync that has ended, may have changed the shop, and has not been undone.
-func (j runSummary) canBeUndone() bool {
-	if j.Kind != run.SyncKind || !j.is(run.Done, run.Cancelled) || j.Sync.DryRun || j.FileName == "" || j.Undoes != "" || j.UndoneBy != "" {
+func (s runSummary) canBeUndone() bool {
+	if s.Kind != run.SyncKind || !s.is(run.Done, run.Cancelled) || s.Sync.DryRun || s.FileName == "" || s.Undoes != "" || s.UndoneBy != "" {
 		return false
 	}
-	return j.Sync.Created+j.Sync.Updated+j.Sync.Failed+j.Sync.InDoubt > 0
+	return s.Sync.Created+s.Sync.Updated+s.Sync.Failed+s.Sync.InDoubt > 0
 }
 
 // roleToAct returns the least role that may act on the run.
-func (j runSummary) roleToAct() users.Role {
-	if j.Kind == run.SyncKind {
+func (s runSummary) roleToAct() users.Role {
+	if s.Kind == run.SyncKind {
 		return users.Syncer
 	}
 	return users.Operator
 }
 
 // WhoMayAct names the roles that may act on the run, as the start of a sentence.
-func (j runSummary) WhoMayAct() string { return capitalize(holdersOf(j.roleToAct())) }
+func (s runSummary) WhoMayAct() string { return capitalize(holdersOf(s.roleToAct())) }
 
 // actionsOn returns what a role can do to a run as it stands.
-func actionsOn(job runSummary, role users.Role) []runAction {
-	if !role.Includes(job.roleToAct()) {
+func actionsOn(summary runSummary, role users.Role) []runAction {
+	if !role.Includes(summary.roleToAct()) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(runActions), func(a runAction) bool { return !a.isPossible(job) })
+	return slices.DeleteFunc(slices.Clone(runActions), func(a runAction) bool { return !a.isPossible(summary) })
 }
 
 type runActionForm struct {
 	runAction
-	Job runSummary
+	Run runSummary
 	// IsTooLate means that the run is no longer in a state for the action.
 	IsTooLate bool
-	run       *run.Run
+	stored    *run.Run
 }
 
 // openRunAction returns the form for the action that the path names. The page's status is set if it cannot be taken.
@@ -74,14 +74,14 @@ func (d *Dashboard) openRunAction(v *pageRequest) (*page, *runActionForm, error)
 	if i < 0 {
 		return nil, nil, usererr.New(usererr.ErrNotFound, "there is no such page")
 	}
-	r, job, err := d.findRun(v)
+	r, summary, err := d.findRun(v)
 	if err != nil {
 		return nil, nil, err
 	}
-	if !v.may(job.roleToAct()) {
-		return notAllowed(job.roleToAct()), nil, nil
+	if !v.may(summary.roleToAct()) {
+		return notAllowed(summary.roleToAct()), nil, nil
 	}
-	form := &runActionForm{runAction: runActions[i], Job: job, IsTooLate: !runActions[i].isPossible(job), run: r}
+	form := &runActionForm{runAction: runActions[i], Run: summary, IsTooLate: !runActions[i].isPossible(summary), stored: r}
 	p := &page{template: "run-action", Title: fmt.Sprint(form.Label, " run ", r.ID), Section: "runs", Data: form}
 	if r.Kind == run.SyncKind {
 		p.Section = "files"
@@ -102,7 +102,7 @@ func (d *Dashboard) actOnRun(v *pageRequest) (*page, error) {
 	if err != nil || p.status != 0 {
 		return p, err
 	}
-	next, err := form.do(d, v, form.run)
+	next, err := form.do(d, v, form.stored)
 	return redirectToRun(next), err
 }
 
@@ -113,7 +113,7 @@ func (d *Dashboard) resumeRun(v *pageRequest, r *run.Run) (int64, error) {
 }
 
 func (d *Dashboard) cancelRun(v *pageRequest, r *run.Run) (int64, error) {
-	// Half done, it would leave writes to go that no run accounts for.
+	// The cancellation outlives the request. If it stopped halfway, a cancelled run would still have writes queued.
 	return r.ID, d.Runner.Cancel(context.WithoutCancel(v.Context()), r.ID, outbox.Attribution{Actor: v.actor()})
 }
 

@@ -23,26 +23,21 @@ type runSummary struct {
 }
 
 // Applied returns how many of a sync's planned changes are dealt with.
-func (j runSummary) Applied() int { return j.Sync.Planned - j.Sync.Pending }
-
-// NeedsAttention returns how many of a sync's rows need a person.
-func (j runSummary) NeedsAttention() int {
-	return j.Sync.Refused + j.Sync.Conflicts + j.Sync.Failed + j.Sync.InDoubt
-}
+func (s runSummary) Applied() int { return s.Sync.Planned - s.Sync.Pending }
 
 // IsOutdated reports whether the run is held with a plan that can no longer be applied.
-func (j runSummary) IsOutdated() bool { return j.Sync != nil && j.Sync.OutdatedBy != "" }
+func (s runSummary) IsOutdated() bool { return s.Sync != nil && s.Sync.OutdatedBy != "" }
 
 // HasRefusedRows reports whether there are rows of a file to download, mend and send again.
-func (j runSummary) HasRefusedRows() bool {
-	return j.Kind == run.SyncKind && j.Sync.Refused > 0 && j.Undoes == "" && j.FileName != "" && !j.is(run.Running)
+func (s runSummary) HasRefusedRows() bool {
+	return s.Kind == run.SyncKind && s.Sync.Refused > 0 && s.Undoes == "" && s.FileName != "" && !s.is(run.Running)
 }
 
-func (j runSummary) is(states ...run.State) bool { return slices.Contains(states, run.State(j.State)) }
+func (s runSummary) is(states ...run.State) bool { return slices.Contains(states, run.State(s.State)) }
 
 // WordFor names the result of one of the run's rows. A backfill stores a sync's results, but sends records and does not create them.
-func (j runSummary) WordFor(result run.Result) string {
-	if word, isOwn := backfillWords[result]; isOwn && j.Kind == reconcile.BackfillKind {
+func (s runSummary) WordFor(result run.Result) string {
+	if word, isOwn := backfillWords[result]; isOwn && s.Kind == reconcile.BackfillKind {
 		return word
 	}
 	return words(result)
@@ -51,7 +46,7 @@ func (j runSummary) WordFor(result run.Result) string {
 var backfillWords = map[run.Result]string{run.Created: "sent", run.Unchanged: "known", run.Refused: "left"}
 
 // Label says what a run does, as its command would.
-func (j runSummary) Label() string { return capitalize(j.Kind) + " " + j.Name }
+func (s runSummary) Label() string { return capitalize(s.Kind) + " " + s.Name }
 
 func (d *Dashboard) summarizeRun(ctx context.Context, r *run.Run) (runSummary, error) {
 	view, err := d.host.ViewRun(ctx, r)
@@ -68,7 +63,7 @@ func (d *Dashboard) listRuns(v *pageRequest, runs []run.Run) (list[runSummary], 
 			return list[runSummary]{}, err
 		}
 	}
-	return paginate(v, summaries, runsPerPage, func(j *runSummary) int64 { return j.Number }), nil
+	return paginate(v, summaries, runsPerPage, func(s *runSummary) int64 { return s.Number }), nil
 }
 
 func (d *Dashboard) runs(v *pageRequest) (*page, error) {
@@ -89,12 +84,12 @@ func (d *Dashboard) findRun(v *pageRequest) (*run.Run, runSummary, error) {
 	if err != nil {
 		return nil, runSummary{}, err
 	}
-	job, err := d.summarizeRun(v.Context(), r)
-	return r, job, err
+	summary, err := d.summarizeRun(v.Context(), r)
+	return r, summary, err
 }
 
 type runView struct {
-	Job      runSummary
+	Run      runSummary
 	Actions  []runAction
 	Tabs     []tab
 	Rows     list[run.Row]
@@ -108,15 +103,15 @@ type runView struct {
 }
 
 func (d *Dashboard) run(v *pageRequest) (*page, error) {
-	r, job, err := d.findRun(v)
+	r, summary, err := d.findRun(v)
 	if err != nil {
 		return nil, err
 	}
-	view := &runView{Job: job, Actions: actionsOn(job, v.role)}
+	view := &runView{Run: summary, Actions: actionsOn(summary, v.role)}
 	p := &page{template: "run", Title: fmt.Sprint("Run ", r.ID), Section: "runs", Live: true, Data: view}
 	switch {
 	case r.Kind == books.RunKind:
-		return d.booksResult(v, r, job)
+		return d.booksResult(v, r, summary)
 	case r.Kind == reconcile.RunKind:
 		return p, d.listFindings(v, view)
 	case r.Kind == run.SyncKind:
@@ -126,23 +121,23 @@ func (d *Dashboard) run(v *pageRequest) (*page, error) {
 		}
 	case r.Kind == reconcile.BackfillKind:
 		view.HidesReason = r.State == run.Held
-	case job.Sync == nil:
+	case summary.Sync == nil:
 		return p, nil
 	}
 	rows, err := d.Runner.Rows(v.Context(), r.ID, run.RowFilter{Result: run.Result(v.FormValue("result"))}, int(v.number(cursor)), pageSize+1)
 	view.Rows = paginate(v, rows, pageSize, func(row *run.Row) int64 { return int64(row.Number) })
-	view.Tabs, view.Remedies = resultTabs(v, job), d.remediesOfRows(job, view.Rows.Rows)
+	view.Tabs, view.Remedies = resultTabs(v, summary), d.remediesOfRows(summary, view.Rows.Rows)
 	return p, err
 }
 
 func (d *Dashboard) listFindings(v *pageRequest, view *runView) error {
-	findings, err := d.Reconciler.Findings(v.Context(), view.Job.Number, v.number(cursor), pageSize+1)
+	findings, err := d.Reconciler.Findings(v.Context(), view.Run.Number, v.number(cursor), pageSize+1)
 	if err != nil {
 		return err
 	}
 	view.Findings = paginate(v, findings, pageSize, func(f *reconcile.Finding) int64 { return f.ID })
 	view.Titles, err = titlesOf(v.Context(), d, view.Findings.Rows, func(f *reconcile.Finding) resourceRef {
-		return resourceRef{view.Job.Target, f.Resource}
+		return resourceRef{view.Run.Target, f.Resource}
 	})
 	return err
 }
@@ -153,7 +148,7 @@ func (view *runView) addFile(sync *run.Run) error {
 	if err := sync.Decode(&options, &run.Position{}); err != nil {
 		return err
 	}
-	view.HidesReason = sync.State == run.Held && (len(view.Job.Sync.Guards) > 0 || sync.Undoes != 0 || options.MaxChange == holdAnyChange)
+	view.HidesReason = sync.State == run.Held && (len(view.Run.Sync.Guards) > 0 || sync.Undoes != 0 || options.MaxChange == holdAnyChange)
 	// A feed's file needs the feed's options, which the form would not have.
 	if options.FileID != "" && options.Feed == nil && sync.State != run.Running {
 		view.PlanAgain = link("/files/"+options.FileID, "sync", sync.Name, "target", sync.Target)
@@ -162,11 +157,11 @@ func (view *runView) addFile(sync *run.Run) error {
 }
 
 // resultTabs offers the results that some row has, each with its count.
-func resultTabs(v *pageRequest, job runSummary) []tab {
-	c := job.Sync.Counts
+func resultTabs(v *pageRequest, summary runSummary) []tab {
+	c := summary.Sync.Counts
 	all := tabs(v, "result", "All", run.Created, run.Updated, run.Unchanged, run.Refused, run.Conflict, run.Unapplied, run.InDoubt, run.Skipped, run.Adopted)
-	all[1].Label, all[2].Label = changeLabel(job.Sync, job.WordFor(run.Created)), changeLabel(job.Sync, job.WordFor(run.Updated))
-	all[3].Label, all[4].Label = capitalize(job.WordFor(run.Unchanged)), capitalize(job.WordFor(run.Refused))
+	all[1].Label, all[2].Label = changeLabel(summary.Sync, summary.WordFor(run.Created)), changeLabel(summary.Sync, summary.WordFor(run.Updated))
+	all[3].Label, all[4].Label = capitalize(summary.WordFor(run.Unchanged)), capitalize(summary.WordFor(run.Refused))
 	offered := []tab{all[0]}
 	for i, n := range []int{c.Created, c.Updated, c.Unchanged, c.Refused, c.Conflicts, c.Failed, c.InDoubt, c.Skipped, c.Adopted} {
 		if t := all[i+1]; n > 0 {

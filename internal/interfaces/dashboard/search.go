@@ -106,7 +106,7 @@ func (d *Dashboard) findEvents(ctx context.Context, query string) (hits []hit, e
 	states, err := d.loadWriteStates(ctx, events...)
 	for _, e := range events {
 		at := resourceRef{e.Target, e.OrderKey}
-		hits = append(hits, hit{resourceRef: at, Link: at.link("event", e.ID), Record: e.Topic, Status: states.OfEvent(e), At: e.ReceivedAt})
+		hits = append(hits, hit{resourceRef: at, Link: at.linkMarking("event", e.ID), Record: e.Topic, Status: states.OfEvent(e), At: e.ReceivedAt})
 	}
 	return hits, err
 }
@@ -118,7 +118,7 @@ func (d *Dashboard) findWrites(ctx context.Context, query string) (hits []hit, e
 		if err != nil {
 			return nil, err
 		}
-		h := hit{resourceRef: at, Link: at.link("write", w.ID), Record: w.Operation, Status: statusOf(w.State), At: w.AcceptedAt}
+		h := hit{resourceRef: at, Link: at.linkMarking("write", w.ID), Record: w.Operation, Status: statusOf(w.State), At: w.AcceptedAt}
 		if at.Resource == "" {
 			h.Title, h.Link = fmt.Sprint("Write ", w.ID), fmt.Sprint("/writes/", w.ID)
 		}

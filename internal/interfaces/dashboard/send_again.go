@@ -14,7 +14,7 @@ import (
 type sendAgainForm struct {
 	Event *inbox.Event
 	Route *route.Route
-	Place resourceRef
+	About resourceRef
 	Name  string // of the record
 	// SentAgainBy is the event that has done so already, or 0.
 	SentAgainBy int64
@@ -31,7 +31,7 @@ func (d *Dashboard) openSendAgain(v *pageRequest) (*page, *sendAgainForm, error)
 	if err != nil {
 		return nil, nil, err
 	}
-	form := &sendAgainForm{Event: &record.Event, Route: routes[0], Place: resourceRef{record.Target, record.OrderKey}}
+	form := &sendAgainForm{Event: &record.Event, Route: routes[0], About: resourceRef{record.Target, record.OrderKey}}
 	form.SentAgainBy, err = inbox.SentAgainBy(d.DB.Read(v.Context()), form.Route, form.Event)
 	if err != nil {
 		return nil, nil, err

@@ -103,7 +103,7 @@ func (d *Dashboard) signIn(v *pageRequest) (*page, error) {
 }
 
 func (d *Dashboard) startTokenSession(v *pageRequest, secret, typedName string) error {
-	// The right token waits too, or silence would tell a guesser that theirs is wrong.
+	// The right token waits too. Otherwise a guesser could take any slow answer for a refusal, and not wait for it.
 	if err := d.guesses.Wait(v.Context()); err != nil {
 		return err
 	}

@@ -24,8 +24,9 @@ type statusLine struct {
 // tonesByUrgency orders the lines of a timeline.
 var tonesByUrgency = []string{bad, warning, busy, good, neutral}
 
-// summarize returns a line for each destination, and for any news that belongs to none, the most urgent first.
-func summarize(entries []timelineEntry, destinations []*destination) (lines []statusLine) {
+// statusLines returns a line for each destination, and for an event, a finding or a row that belongs to none,
+// the most urgent first.
+func statusLines(entries []timelineEntry, destinations []*destination) (lines []statusLine) {
 	var lastEnded time.Time
 	for _, to := range destinations {
 		lines = append(lines, to.statusLine())
@@ -35,23 +36,23 @@ func summarize(entries []timelineEntry, destinations []*destination) (lines []st
 			}
 		}
 	}
-	var unrouted, news statusLine
-	for _, m := range entries {
+	var unrouted, latestProblem statusLine
+	for _, entry := range entries {
 		switch {
-		case m.Event != nil && m.Event.Outcome == inbox.Pending && len(m.Event.Deliveries) == 0:
+		case entry.Event != nil && entry.Event.Outcome == inbox.Pending && len(entry.Event.Deliveries) == 0:
 			unrouted = statusLine{Tone: busy, Headline: "A change has arrived, and has not been passed on yet"}
-		case m.Adoption != nil && news.Remedy.IsCarriedOutBy(m.Adoption):
-			news = statusLine{}
-		case m.At.Before(lastEnded):
-		case m.Finding != nil && m.Finding.Status == reconcile.Open && m.Finding.Latest && m.At.After(lastEnded):
-			news = statusLine{Tone: warning, Headline: "Reconciliation found a difference", Detail: sentence(m.Finding.Detail), Remedy: m.Finding.Remedy()}
-		case m.Row != nil && (tone(m.Row.Result) == bad || tone(m.Row.Result) == warning):
-			news = statusLine{Tone: warning, Headline: fmt.Sprintf("Run %d: %s", m.Row.RunID, words(m.Row.Result)), Detail: inFormWords(m.Row.Reason)}
+		case entry.Adoption != nil && latestProblem.Remedy.IsCarriedOutBy(entry.Adoption):
+			latestProblem = statusLine{}
+		case entry.At.Before(lastEnded):
+		case entry.Finding != nil && entry.Finding.Status == reconcile.Open && entry.Finding.Latest && entry.At.After(lastEnded):
+			latestProblem = statusLine{Tone: warning, Headline: "Reconciliation found a difference", Detail: sentence(entry.Finding.Detail), Remedy: entry.Finding.Remedy()}
+		case entry.Row != nil && (tone(entry.Row.Result) == bad || tone(entry.Row.Result) == warning):
+			latestProblem = statusLine{Tone: warning, Headline: fmt.Sprintf("Run %d: %s", entry.Row.RunID, words(entry.Row.Result)), Detail: inFormWords(entry.Row.Reason)}
 		}
 	}
-	// A difference is no news beside the dead letter that causes it.
+	// Beside a dead letter, a finding or a row would most often repeat it.
 	if !slices.ContainsFunc(lines, func(l statusLine) bool { return l.NeedsPerson }) {
-		lines = append(lines, news)
+		lines = append(lines, latestProblem)
 	}
 	lines = slices.DeleteFunc(append(lines, unrouted), func(l statusLine) bool { return l.Headline == "" })
 	slices.SortStableFunc(lines, func(a, b statusLine) int {

@@ -47,16 +47,13 @@ var methodWords = map[string]string{"POST": "adds a record at", "PUT": "replaces
 // amountMember matches an amount in JSON, or in a GraphQL document that is inside JSON.
 var amountMember = regexp.MustCompile(`(?i)\b(?:amount|total|total_?price|total_?amount|initialValue)\\?"?\s*:\s*\\?"?(-?\d+(?:\.\d+)?)`)
 
-func (d *Dashboard) summarize(ctx context.Context, record *outbox.Record, isFollowUp bool) (s writeSummary, err error) {
+func (d *Dashboard) summarizeWrite(ctx context.Context, record *outbox.Record, isFollowUp bool) (s writeSummary, err error) {
 	w := &record.Write
 	e, err := d.Inbox.EventOfWrite(ctx, w.ID)
 	if err != nil {
 		return s, err
 	}
-	at := resourceRef{w.Target, w.Subject}
-	if e != nil {
-		at = resourceRef{e.Target, e.OrderKey}
-	}
+	at := resourceOf(w, e)
 	s.Title, err = d.titleOf(ctx, at)
 	if err != nil {
 		return s, err

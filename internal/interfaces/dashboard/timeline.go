@@ -21,9 +21,9 @@ const maxFindingsAndRows = 10
 // timelineView is the page that shows what has happened to one resource.
 type timelineView struct {
 	resourceRef
-	Standing []statusLine
-	Waits    map[int64]string // why each queued write has not been sent
-	Moments  []timelineEntry
+	StatusLines []statusLine
+	Waits       map[int64]string // why each queued write has not been sent
+	Entries     []timelineEntry
 	// Each of these is set if there are older ones than the timeline shows.
 	MoreEvents, MoreWrites bool
 }
@@ -47,15 +47,15 @@ func (d *Dashboard) timeline(v *pageRequest) (*page, error) {
 	if err := d.loadTimeline(ctx, &s, v.number("event"), v.number("write")); err != nil {
 		return nil, err
 	}
-	if len(s.Moments) == 0 {
+	if len(s.Entries) == 0 {
 		return nil, usererr.New(usererr.ErrNotFound, "nothing is stored about that resource")
 	}
-	slices.SortStableFunc(s.Moments, func(a, b timelineEntry) int { return a.At.Compare(b.At) })
+	slices.SortStableFunc(s.Entries, func(a, b timelineEntry) int { return a.At.Compare(b.At) })
 	destinations, err := d.loadDestinations(ctx, &s)
 	if err != nil {
 		return nil, err
 	}
-	s.Standing, s.Waits = summarize(s.Moments, destinations), map[int64]string{}
+	s.StatusLines, s.Waits = statusLines(s.Entries, destinations), map[int64]string{}
 	for _, to := range destinations {
 		for _, w := range to.Writes {
 			s.Waits[w.ID] = w.Wait
@@ -111,7 +111,7 @@ func (d *Dashboard) loadTimeline(ctx context.Context, s *timelineView, markedEve
 			}
 		}
 		resources[e.Resource] = true
-		s.Moments = append(s.Moments, timelineEntry{At: e.ReceivedAt, Marked: e.ID == markedEvent, Event: &routedEvent{e, deliveries, states}})
+		s.Entries = append(s.Entries, timelineEntry{At: e.ReceivedAt, Marked: e.ID == markedEvent, Event: &routedEvent{e, deliveries, states}})
 	}
 	return errors.Join(d.addFindings(ctx, s, resources), d.addAdoptions(ctx, s, resources), d.addSyncRows(ctx, s, writes), d.addWrites(ctx, s, writes, markedWrite))
 }
@@ -141,7 +141,7 @@ func (d *Dashboard) addFindings(ctx context.Context, s *timelineView, resources 
 			same := reconcile.Finding{Kind: f.Kind, Resource: f.Resource, Route: f.Route, EventID: f.EventID}
 			if f.Target == s.Target && !slices.Contains(shown, same) {
 				// A finding goes in front, since it came before its repair even if both have the same time.
-				shown, s.Moments = append(shown, same), slices.Insert(s.Moments, 0, timelineEntry{At: f.At, Finding: &f})
+				shown, s.Entries = append(shown, same), slices.Insert(s.Entries, 0, timelineEntry{At: f.At, Finding: &f})
 			}
 		}
 	}
@@ -156,7 +156,7 @@ func (d *Dashboard) addAdoptions(ctx context.Context, s *timelineView, resources
 			return err
 		}
 		for _, change := range changes {
-			s.Moments = append(s.Moments, timelineEntry{At: change.At, Adoption: &change})
+			s.Entries = append(s.Entries, timelineEntry{At: change.At, Adoption: &change})
 		}
 	}
 	return nil
@@ -166,7 +166,7 @@ func (d *Dashboard) addAdoptions(ctx context.Context, s *timelineView, resources
 func (d *Dashboard) addSyncRows(ctx context.Context, s *timelineView, writes map[int64]bool) error {
 	rows, err := d.Runner.RowsAbout(ctx, s.Target, s.Resource, maxFindingsAndRows)
 	for _, row := range rows {
-		s.Moments = append(s.Moments, timelineEntry{At: row.At, Row: &row})
+		s.Entries = append(s.Entries, timelineEntry{At: row.At, Row: &row})
 		for _, id := range row.Writes {
 			writes[id] = true
 		}
@@ -187,7 +187,7 @@ func (d *Dashboard) addWrites(ctx context.Context, s *timelineView, ids map[int6
 		if err != nil {
 			return err
 		}
-		s.Moments = append(s.Moments, timelineEntry{At: w.AcceptedAt, Marked: id == marked, Write: j})
+		s.Entries = append(s.Entries, timelineEntry{At: w.AcceptedAt, Marked: id == marked, Write: j})
 	}
 	return nil
 }

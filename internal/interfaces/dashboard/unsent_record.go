@@ -106,7 +106,7 @@ func (d *Dashboard) decideUnsentRecord(v *pageRequest) (*page, error) {
 // planBackfill starts a backfill of the one record, which stops at its plan.
 func (d *Dashboard) planBackfill(v *pageRequest, form *unsentRecordForm) (*page, error) {
 	options := api.BackfillOptions{Only: []string{form.Only}}
-	// A backfill leaves a follow-up that it cannot look for. Here the person has looked for it.
+	// By default a backfill does not send a follow-up that it cannot look for. Here the person has looked for it.
 	if !form.CanLook && form.Route.ParentRoute != nil {
 		options.Unseen = "send"
 	}
@@ -123,7 +123,7 @@ func (d *Dashboard) changeAdoption(v *pageRequest, form *unsentRecordForm) error
 	case form.NeedsID && form.FoundID == "":
 		return usererr.New(usererr.ErrInvalid, "give the id that it has in %s, because what follows it cannot be sent without that", form.Route.To)
 	case len(form.FoundID) > maxFoundID:
-		return usererr.New(usererr.ErrInvalid, "keep the id to %d characters", maxFoundID)
+		return errLongID
 	}
 	result, err := change(v.Context(), form.Route.Name, v.actor(), []api.Adoption{{ID: form.Resource, DestinationID: form.FoundID}})
 	if reason, isRefused := result.Refused[form.Resource]; isRefused && err == nil {

@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	uploadTimeout = time.Hour
 	// maxParts and maxField bound what a form with files holds beside them.
 	maxParts = 10
 	maxField = 1 << 10
@@ -47,7 +46,7 @@ func (d *Dashboard) saveUploads(v *pageRequest) (map[string]*run.File, error) {
 	if err := d.Runner.CheckMayUpload(v.Context(), v.role); err != nil {
 		return nil, err
 	}
-	_ = v.connection.SetReadDeadline(time.Now().Add(uploadTimeout)) // a host program's server may not allow it
+	_ = v.connection.SetReadDeadline(time.Now().Add(api.UploadTimeout)) // a host program's server may not allow it
 	parts, err := v.MultipartReader()
 	if err != nil {
 		return nil, errUploadCutShort

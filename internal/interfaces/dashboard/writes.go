@@ -76,8 +76,8 @@ func (d *Dashboard) writes(v *pageRequest) (*page, error) {
 
 type writeView struct {
 	Record  *outbox.Record
-	Journey *writeHistory
-	Place   resourceRef
+	History *writeHistory
+	About   resourceRef
 	Summary writeSummary
 	Advice  advice
 }
@@ -89,11 +89,11 @@ func (d *Dashboard) write(v *pageRequest) (_ *page, err error) {
 		return nil, err
 	}
 	w := &view.Record.Write
-	view.Journey, err = d.loadWriteHistory(ctx, w, fullSteps)
+	view.History, err = d.loadWriteHistory(ctx, w, fullSteps)
 	if err != nil {
 		return nil, err
 	}
-	view.Place, err = d.resourceOfWrite(ctx, w)
+	view.About, err = d.resourceOfWrite(ctx, w)
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +101,6 @@ func (d *Dashboard) write(v *pageRequest) (_ *page, err error) {
 	if err != nil {
 		return nil, err
 	}
-	view.Summary, err = d.summarize(ctx, view.Record, view.Advice.IsFollowUp)
+	view.Summary, err = d.summarizeWrite(ctx, view.Record, view.Advice.IsFollowUp)
 	return &page{template: "write", Title: fmt.Sprint("Write ", w.ID), Section: "writes", Live: true, Data: view}, err
 }

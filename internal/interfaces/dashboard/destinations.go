@@ -39,11 +39,11 @@ func (d *Dashboard) loadDestinations(ctx context.Context, s *timelineView) (dest
 		}
 		return byName[name]
 	}
-	for _, m := range s.Moments {
-		if m.Event == nil {
+	for _, entry := range s.Entries {
+		if entry.Event == nil {
 			continue
 		}
-		for _, delivery := range m.Event.Deliveries {
+		for _, delivery := range entry.Event.Deliveries {
 			if route := d.Config().Routes[delivery.Route]; route != nil {
 				named(route.To).addDelivery(delivery)
 			}
@@ -73,14 +73,15 @@ func (d *Dashboard) loadPurposedWrites(ctx context.Context, s *timelineView) ([]
 		return nil, err
 	}
 	orderKeys := map[resourceRef]bool{s.resourceRef: true}
-	for _, m := range s.Moments {
-		if m.Event != nil {
-			orderKeys[resourceRef{m.Event.Target, m.Event.OrderKey}] = true
-		} else if m.Write != nil {
-			ids = append(ids, m.Write.ID)
+	for _, entry := range s.Entries {
+		if entry.Event != nil {
+			orderKeys[resourceRef{entry.Event.Target, entry.Event.OrderKey}] = true
+		} else if entry.Write != nil {
+			ids = append(ids, entry.Write.ID)
 		}
 	}
-	// Any other write of a route lies between the first and the last of its range, and adds nothing to them.
+	// Only the first and the last write of each range get its purpose. A cancelled write between them is left out below,
+	// as the last one says whether anything has made up for it.
 	purposes := map[int64]string{}
 	for key := range orderKeys {
 		ranges, err := d.Inbox.WriteRanges(ctx, key.Target, key.Resource)
@@ -94,7 +95,9 @@ func (d *Dashboard) loadPurposedWrites(ctx context.Context, s *timelineView) ([]
 	loaded, err := outbox.LoadAll(d.DB.Read(ctx), slices.AppendSeq(ids, maps.Keys(purposes)))
 	var writes []purposedWrite
 	for _, id := range slices.Sorted(maps.Keys(loaded)) {
-		if w := loaded[id]; purposes[id] != "" || len(purposes) == 0 || !isRouted(w) || w.State != outbox.Cancelled {
+		w := loaded[id]
+		isInsideRange := isRouted(w) && len(purposes) > 0 && purposes[id] == ""
+		if !isInsideRange || w.State != outbox.Cancelled {
 			writes = append(writes, purposedWrite{Write: w, Purpose: cmp.Or(purposes[id], w.Operation)})
 		}
 	}
