@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -41,8 +42,8 @@ type bench struct {
 	rounds   int
 	seed     uint64
 	quick    bool
-	profiles string // the folder for Waybill's CPU profiles, if they are wanted
-	match    string // leaves out the contenders whose names lack it
+	profiles string         // the folder for Waybill's CPU profiles, if they are wanted
+	match    *regexp.Regexp // leaves out the contenders whose names do not match it
 
 	work     string // the one that is running
 	dir      string
@@ -69,7 +70,11 @@ func main() {
 	flag.Uint64Var(&b.seed, "seed", 1, "decides the payloads and the faults")
 	flag.BoolVar(&b.quick, "quick", false, "use small sizes, whose figures mean little")
 	flag.StringVar(&b.profiles, "profile", "", "save CPU profiles of Waybill in this `folder`")
-	flag.StringVar(&b.match, "match", "", "measure only the contenders whose names contain this `text`")
+	b.match = regexp.MustCompile("")
+	flag.Func("match", "measure only the contenders whose names match this `pattern`, in any letter case", func(pattern string) (err error) {
+		b.match, err = regexp.Compile("(?i)" + pattern)
+		return err
+	})
 	flag.StringVar(&b.binary, "binary", "", "measure this `file`, such as an earlier release, in place of a build of the checkout")
 	flag.Parse()
 	if b.rounds <= 0 {

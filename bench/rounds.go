@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -77,9 +76,7 @@ func (m measurement[C, R]) once(ctx context.Context, c C, seed uint64) (R, error
 }
 
 func matching[C entrant](b *bench, contenders []C) []C {
-	return slices.DeleteFunc(slices.Clone(contenders), func(c C) bool {
-		return !strings.Contains(strings.ToLower(c.String()), strings.ToLower(b.match))
-	})
+	return slices.DeleteFunc(slices.Clone(contenders), func(c C) bool { return !b.match.MatchString(c.String()) })
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
