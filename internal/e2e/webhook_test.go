@@ -82,6 +82,22 @@ func TestFieldDuplicatesSomeSimultaneous(t *testing.T) {
 	})
 }
 
+func TestARetryWithANewWebhookIDIsADuplicateWhateverItsBodyNames(t *testing.T) {
+	webhooks := []struct{ name, topic, body string }{
+		{"a whole record", "orders/create", `{"id":1}`},
+		{"a deletion", "orders/delete", `{"id":2}`},
+		{"a reference to a record", "orders/edited", `{"order_edit":{"id":9,"order_id":3}}`},
+		{"no record", "locales/update", `{"locale":"nl"}`},
+	}
+	run(t, setup{}, func(r *rig) {
+		for _, w := range webhooks {
+			first := r.hear(w.topic, w.body, "X-Shopify-Event-Id", w.name)
+			retry := r.hear(w.topic, w.body, "X-Shopify-Event-Id", w.name)
+			equal(r, w.name, retry.Outcome+" of "+retry.DuplicateOf, "duplicate of "+first.ID)
+		}
+	})
+}
+
 func TestFieldAWebhookIsAcknowledgedOnlyOnceStored(t *testing.T) {
 	run(t, setup{more: forwardAll}, func(r *rig) {
 		body := fmt.Sprintf(`{"id":1,"note":%q}`, strings.Repeat("x", 100_000))

@@ -135,12 +135,17 @@ func findOriginals(r db.Reader, repeats []*Event) error {
 	type match struct{ position, original int64 }
 	rows := make(db.Rows, len(repeats))
 	for i, e := range repeats {
-		rows[i] = []any{i, e.Target, e.WebhookID, e.digest}
+		wholeResource := "" // The index of digests begins with this, which keeps the entries of recent webhooks together.
+		if e.Whole {
+			wholeResource = e.Resource
+		}
+		rows[i] = []any{i, e.Target, e.WebhookID, e.digest, wholeResource}
 	}
 	matches, err := db.All(r.QueryEach(`
 		SELECT CAST($1 AS BIGINT), COALESCE(
 			(SELECT id FROM events WHERE webhook_id = $3 AND target = $2 AND duplicate_of = 0 AND source = 'webhook'),
-			(SELECT id FROM events WHERE digest = $4 AND target = $2 AND duplicate_of = 0 AND source = 'webhook'))`, rows),
+			(SELECT id FROM events WHERE CASE WHEN whole THEN resource ELSE '' END = $5 AND digest = $4
+			                       AND target = $2 AND duplicate_of = 0 AND source = 'webhook'))`, rows),
 		func(m *match) []any { return []any{&m.position, &m.original} })
 	if err != nil {
 		return fmt.Errorf("find the originals of repeated webhooks: %w", err)
