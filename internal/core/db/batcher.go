@@ -82,7 +82,7 @@ func (b *Batcher[T]) StoreAll(ctx context.Context, items []T) []error {
 	}
 	if b.mayOverlap && !b.isOverlapping && len(b.queues[sharedQueue]) >= floodSize {
 		b.isOverlapping = true
-		go b.overlap(b.takeLocked(sharedQueue))
+		go b.overlap(b.takeLocked(sharedQueue, maxBatch))
 	}
 	b.mu.Unlock()
 
@@ -120,31 +120,45 @@ func (b *Batcher[T]) withdraw(s *submitted[T], err error) {
 
 func (b *Batcher[T]) drain(queue string) {
 	for batch := b.next(queue); batch != nil; batch = b.next(queue) {
-		b.storeOrSplit(queue, batch)
+		if queue == sharedQueue {
+			b.storeOrSeparate(batch)
+		} else {
+			b.storeOrSplit(batch)
+		}
 	}
 }
 
 // overlap stores one batch of the shared queue, beside that queue's own goroutine.
 func (b *Batcher[T]) overlap(batch []*submitted[T]) {
-	b.storeOrSplit(sharedQueue, batch)
+	b.storeOrSeparate(batch)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.isOverlapping = false
 }
 
-func (b *Batcher[T]) storeOrSplit(queue string, batch []*submitted[T]) {
-	err := b.commit(batch, queue == sharedQueue)
-	switch {
-	case !shouldSplit(err):
+// storeOrSeparate stores a batch of the shared queue. If that is refused, each item goes to its own group's queue.
+func (b *Batcher[T]) storeOrSeparate(batch []*submitted[T]) {
+	batch, err := b.commitShared(batch)
+	if !shouldSplit(err) {
 		finish(batch, err)
-	case queue == sharedQueue:
-		b.separate(batch)
-	case len(batch) == 1:
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, s := range batch {
+		b.enqueueLocked(b.group(s.item), s)
+	}
+}
+
+// storeOrSplit stores a batch of one group. If that is refused, its items go singly.
+func (b *Batcher[T]) storeOrSplit(batch []*submitted[T]) {
+	err := b.commitApart(batch)
+	if !shouldSplit(err) || len(batch) == 1 {
 		finish(batch, err)
-	default:
-		for alone := range slices.Chunk(batch, 1) {
-			finish(alone, b.commit(alone, false))
-		}
+		return
+	}
+	for alone := range slices.Chunk(batch, 1) {
+		finish(alone, b.commitApart(alone))
 	}
 }
 
@@ -156,26 +170,37 @@ func (b *Batcher[T]) next(queue string) []*submitted[T] {
 		delete(b.queues, queue)
 		return nil
 	}
-	return b.takeLocked(queue)
+	return b.takeLocked(queue, maxBatch)
 }
 
-func (b *Batcher[T]) takeLocked(queue string) []*submitted[T] {
+// takeLocked removes up to limit items from the head of a queue.
+func (b *Batcher[T]) takeLocked(queue string, limit int) []*submitted[T] {
 	waiting := b.queues[queue]
-	n := min(len(waiting), maxBatch)
-	b.queues[queue] = waiting[n:]
+	n := min(len(waiting), limit)
+	if n > 0 { // Otherwise a queue that has been removed would be listed again, with no goroutine.
+		b.queues[queue] = waiting[n:]
+	}
 	return waiting[:n:n]
 }
 
-// separate puts each item of a batch in its own group's queue.
-func (b *Batcher[T]) separate(batch []*submitted[T]) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, s := range batch {
-		b.enqueueLocked(b.group(s.item), s)
-	}
+// commitShared stores a batch of the shared queue. A transaction may have to wait before it can begin, above all for
+// SQLite's one writer, so the items that arrive meanwhile join the batch. It returns the batch with those added.
+func (b *Batcher[T]) commitShared(batch []*submitted[T]) ([]*submitted[T], error) {
+	err := b.db.write(context.Background(), sharedLockWait, func(tx *Tx) error {
+		b.mu.Lock()
+		batch = append(batch, b.takeLocked(sharedQueue, maxBatch-len(batch))...)
+		b.mu.Unlock()
+		return b.storeIn(tx, batch)
+	})
+	return batch, err
 }
 
-func (b *Batcher[T]) commit(batch []*submitted[T], isShared bool) error {
+// commitApart stores items of one group, and waits for their lock for as long as a transaction may last.
+func (b *Batcher[T]) commitApart(batch []*submitted[T]) error {
+	return b.db.write(context.Background(), 0, func(tx *Tx) error { return b.storeIn(tx, batch) })
+}
+
+func (b *Batcher[T]) storeIn(tx *Tx, batch []*submitted[T]) error {
 	items := make([]T, len(batch))
 	var guards []*guard
 	for i, s := range batch {
@@ -187,11 +212,15 @@ func (b *Batcher[T]) commit(batch []*submitted[T], isShared bool) error {
 	if len(batch) >= floodSize {
 		b.db.floodedAt.Store(time.Now().UnixMicro())
 	}
-	options := writeOptions{guards: guards}
-	if isShared {
-		options.lockWait = sharedLockWait
+	if err := b.store(tx, items); err != nil {
+		return err
 	}
-	return b.db.write(context.Background(), options, func(tx *Tx) error { return b.store(tx, items) })
+	for _, g := range guards {
+		if err := g.check(tx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // IsFlooded reports whether any batcher has had a large batch in the last second.

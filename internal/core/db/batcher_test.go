@@ -1,9 +1,11 @@
 package db_test
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/testenv"
@@ -46,4 +48,33 @@ func TestAFloodOfUnorderedItemsPassesAnOpenTransaction(t *testing.T) {
 	if want := slices.Concat([]int{0}, flood[:6], flood[7:]); err != nil || !slices.Equal(stored, want) {
 		t.Errorf("stored %v, want %v (error: %v)", stored, want, err)
 	}
+}
+
+func TestItemsJoinABatchThatIsWaitingForTheWriter(t *testing.T) {
+	location := testenv.MigratedSQLite(t)
+	synctest.Test(t, func(t *testing.T) {
+		d := open(t, location)
+		defer d.Close()
+		var batches [][]int
+		batcher := db.NewBatcher(d, func(int) string { return "numbers" }, func(_ *db.Tx, numbers []int) error {
+			batches = append(batches, numbers)
+			return nil
+		})
+		var callers sync.WaitGroup
+		err := d.Write(t.Context(), func(*db.Tx) error {
+			for n := range 3 {
+				callers.Go(func() {
+					if err := batcher.Store(t.Context(), n); err != nil {
+						t.Error(err)
+					}
+				})
+				synctest.Wait()
+			}
+			return nil
+		})
+		callers.Wait()
+		if got := fmt.Sprint(batches); err != nil || got != "[[0 1 2]]" {
+			t.Errorf("the batches were %s (error: %v)", got, err)
+		}
+	})
 }

@@ -151,14 +151,13 @@ func (s *postgresStore) transact(ctx context.Context, tx *Tx, lockWait time.Dura
 		return classify(err)
 	}
 	defer conn.Close()
-	tx.Reader, tx.locks = Reader{ctx: ctx, executor: executor{to: conn, takesArrays: true}}, map[string]bool{}
 
 	committed := false
 	defer func() {
 		if committed {
 			return
 		}
-		if err := tx.Exec("ROLLBACK"); err != nil {
+		if _, err := conn.ExecContext(ctx, "ROLLBACK"); err != nil {
 			_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // This has the pool discard the connection.
 		}
 	}()
@@ -166,28 +165,17 @@ func (s *postgresStore) transact(ctx context.Context, tx *Tx, lockWait time.Dura
 	if lockWait > 0 {
 		begin += fmt.Sprintf("; SET LOCAL lock_timeout = %d", lockWait.Milliseconds())
 	}
-	if err := tx.Exec(begin); err != nil {
-		return err
+	if _, err := conn.ExecContext(ctx, begin); err != nil {
+		return classify(err)
 	}
+	statements := &pipeline{conn: conn}
+	tx.Reader, tx.locks = Reader{ctx: ctx, executor: executor{to: statements, takesArrays: true}}, map[string]bool{}
 	if err := change(); err != nil {
 		return err
 	}
-	err = conn.Raw(func(driverConn any) error { return commit(ctx, driverConn.(*stdlib.Conn).Conn()) })
+	err = statements.commit(ctx)
 	committed = err == nil
 	return err
-}
-
-// commit marks its error as ErrUncertain unless the server has said that the transaction was not stored.
-func commit(ctx context.Context, conn *pgx.Conn) error {
-	tag, err := conn.Exec(ctx, "COMMIT")
-	refusal, isRefusal := errors.AsType[*pgconn.PgError](err)
-	switch {
-	case err == nil && tag.String() == "ROLLBACK": // An earlier statement failed, and its error was not passed on.
-		return pgx.ErrTxCommitRollback
-	case err == nil, isRefusal && refusal.SeverityUnlocalized == "ERROR":
-		return classify(err)
-	}
-	return fmt.Errorf("%w: %w", ErrUncertain, classify(err))
 }
 
 func (s *postgresStore) close() (err error) {

@@ -48,3 +48,20 @@ func TestAPartIsNotBlamedForAnUnavailableDatabase(t *testing.T) {
 		}
 	})
 }
+
+func TestAPartIsNotBlamedForAStatementBeforeIt(t *testing.T) {
+	d := open(t, testenv.Postgres(t))
+	defer d.Close()
+	exec(t, d, `CREATE TABLE numbers (n BIGINT CHECK (n > 0))`)
+	var refusal error
+	err := d.Write(t.Context(), func(tx *db.Tx) (err error) {
+		if err := tx.Exec(`INSERT INTO numbers VALUES ($1)`, -1); err != nil {
+			return err
+		}
+		refusal, err = tx.Try(func() error { return tx.Exec(`INSERT INTO numbers VALUES ($1)`, 1) })
+		return err
+	})
+	if refusal != nil || err == nil {
+		t.Errorf("refusal %v, error %v", refusal, err)
+	}
+}

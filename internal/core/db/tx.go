@@ -17,40 +17,29 @@ type Tx struct {
 	signals   *signals
 }
 
-// writeOptions is what differs between transactions.
-type writeOptions struct {
-	guards   []*guard
-	lockWait time.Duration // how long to wait for any one lock; 0 for as long as the transaction may last
-}
-
 // Write runs change in a transaction, and returns nil once that is on disk.
 //
 // Once change has begun, ctx no longer interrupts it, so a caller that leaves cannot make the outcome
 // uncertain. Change must not use the network or call Write. For work that may come in a flood, use a Batcher.
 func (d *DB) Write(ctx context.Context, change func(*Tx) error) error {
-	var options writeOptions
-	if g := guardOf(ctx); g != nil {
-		options.guards = []*guard{g}
-	}
-	return d.write(ctx, options, change)
+	return d.write(ctx, 0, func(tx *Tx) error {
+		if err := change(tx); err != nil {
+			return err
+		}
+		if g := guardOf(ctx); g != nil {
+			return g.check(tx)
+		}
+		return nil
+	})
 }
 
-func (d *DB) write(ctx context.Context, options writeOptions, change func(*Tx) error) error {
+// write waits for any one lock for lockWait, or if that is 0 for as long as the transaction may last.
+func (d *DB) write(ctx context.Context, lockWait time.Duration, change func(*Tx) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	tx := &Tx{signals: d.signals}
-	err := d.store.transact(ctx, tx, options.lockWait, func() error {
-		if err := change(tx); err != nil {
-			return err
-		}
-		for _, g := range options.guards {
-			if err := g.check(tx); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	err := d.store.transact(ctx, tx, lockWait, func() error { return change(tx) })
 	if errors.Is(err, ErrUncertain) {
 		d.recovery.begin()
 	}
@@ -63,7 +52,8 @@ func (d *DB) write(ctx context.Context, options writeOptions, change func(*Tx) e
 	return nil
 }
 
-// Exec runs a statement that returns no rows.
+// Exec runs a statement that returns no rows. On PostgreSQL it may not run until the transaction's next query
+// or its commit, which then returns its error. So a statement whose purpose is to wait for a lock must be a query.
 func (tx *Tx) Exec(text string, args ...any) error {
 	return tx.ExecEach(text, Rows{args})
 }
@@ -82,7 +72,8 @@ func (tx *Tx) Lock(names ...string) error {
 		}
 	}
 	slices.Sort(missing)
-	return tx.ExecEach(`SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, Values(missing))
+	_, err := Column[any](tx.QueryEach(`SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, Values(missing)))
+	return err
 }
 
 // OnCommit arranges for notify to run once the transaction is on disk, and never if it is rolled back.
@@ -94,6 +85,14 @@ func (tx *Tx) OnCommit(notify func()) {
 // its error as partErr, and the transaction can go on. If err is not nil, the database is unavailable and the
 // transaction must end. Try is for recovery, where a transaction cannot be split; it is too slow for everyday work.
 func (tx *Tx) Try(part func() error) (partErr, err error) {
+	if statements, isPipelined := tx.executor.to.(*pipeline); isPipelined {
+		// The part bypasses the pipeline, so that its errors cannot be mixed up with those of the rest.
+		if err := statements.flush(tx.ctx); err != nil {
+			return nil, classify(err)
+		}
+		tx.executor.to = statements.conn
+		defer func() { tx.executor.to = statements }()
+	}
 	if err := tx.Exec("SAVEPOINT part"); err != nil {
 		return nil, err
 	}
