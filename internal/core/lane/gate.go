@@ -57,6 +57,18 @@ func (g *Gate) Wait(ctx context.Context, t *Ticket) error {
 	return err
 }
 
+// AdmitAtOnce is Join and Wait for a ticket that need not wait. It withdraws any other, and returns false.
+func (g *Gate) AdmitAtOnce(t *Ticket) bool {
+	g.Join(t)
+	select {
+	case <-t.admitted:
+		return true
+	default:
+		g.Withdraw(t)
+		return false
+	}
+}
+
 // Withdraw takes back a ticket that was not sent, whether or not it was admitted.
 func (g *Gate) Withdraw(t *Ticket) {
 	g.update(func(time.Time) { g.lane.Withdraw(t) })

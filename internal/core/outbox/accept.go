@@ -31,6 +31,8 @@ type acceptance struct {
 	draft *Draft
 	// isCallers is false for Waybill's own writes, which are stored even if their target's queue is full.
 	isCallers bool
+	// admitted is the write's first attempt if the lane has admitted that already, and otherwise nil.
+	admitted *attempt
 
 	// Each try of the transaction sets these afresh. A refusal concerns this draft alone.
 	receipt Receipt
@@ -43,7 +45,14 @@ func (o *Outbox) Accept(ctx context.Context, d *Draft) (Receipt, error) {
 		return Receipt{}, usererr.New(usererr.ErrUnavailable, "Waybill is shutting down and has stored nothing; send the request again")
 	}
 	a := &acceptance{draft: d, isCallers: !d.write.isOwn()}
+	f := o.feeders.Get(d.write.Target)
+	if f != nil && d.isAwaited {
+		a.admitted = f.admitAtOnce(&d.write)
+	}
 	err := o.accepts.Store(ctx, a)
+	if a.admitted != nil {
+		f.sendOrWithdraw(a, err)
+	}
 	if d.write.KeyMinted && a.receipt.Stored != nil && errors.Is(err, db.ErrUncertain) {
 		err = o.confirm(ctx, a, err)
 	}
@@ -84,6 +93,9 @@ func (o *Outbox) accept(tx *db.Tx, batch []*acceptance) error {
 	targets := make([]string, len(batch))
 	for i, a := range batch {
 		a.receipt, a.refusal, targets[i] = Receipt{}, nil, a.draft.write.Target
+		if a.admitted != nil {
+			a.admitted.number = 0
+		}
 	}
 	if err := target.Lock(tx, targets...); err != nil {
 		return err
@@ -218,7 +230,7 @@ func refuseKeylessRepeats(r db.Reader, batch []*acceptance) error {
 	return err
 }
 
-// queueNewWrites stores all that goes with some writes that have just been inserted, and lets their feeders know.
+// queueNewWrites stores all that goes with some writes that have just been inserted, and claims each or lets its feeder know.
 func (o *Outbox) queueNewWrites(tx *db.Tx, batch []*acceptance) error {
 	planned, terms := make([]plannedWrite, len(batch)), make([]search.Entry, len(batch))
 	for i, a := range batch {
@@ -238,7 +250,14 @@ func (o *Outbox) queueNewWrites(tx *db.Tx, batch []*acceptance) error {
 		if err := o.waitForSetup(tx, p.Write, p.plan.Setup); err != nil {
 			return err
 		}
-		o.announceNewWrite(tx, p)
+	}
+	if err := o.claimAdmitted(tx, batch); err != nil {
+		return fmt.Errorf("claim the writes that the lane has admitted: %w", err)
+	}
+	for i, a := range batch {
+		if !a.isClaimed() {
+			o.announceNewWrite(tx, planned[i])
+		}
 	}
 	return nil
 }

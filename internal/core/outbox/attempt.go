@@ -30,11 +30,14 @@ var errNotReady = errors.New("the write is no longer ready to send")
 type attempt struct {
 	target  *target.Target
 	writeID int64
+	ticket  *lane.Ticket
 	basis   ticketBasis
+	sender  *target.Sender // set once the lane has admitted the ticket
 
-	// Claiming sets these two.
-	number int
-	plan   provider.Plan
+	// Claiming sets these three.
+	number    int
+	plan      provider.Plan
+	startedAt time.Time
 
 	result    result
 	hasResult bool
@@ -47,17 +50,24 @@ type attempt struct {
 
 // attempt takes a stored write through one request: wait for its turn, commit that it is
 // being sent, send it, and commit what came of that. It reports whether the write has ended.
-func (o *Outbox) attempt(t *target.Target, id int64, ticket *lane.Ticket, basis ticketBasis) (hasEnded bool) {
-	sender, err := t.AwaitTurn(t.Active(), ticket)
+func (o *Outbox) attempt(a *attempt) (hasEnded bool) {
+	t := a.target
+	sender, err := t.AwaitTurn(t.Active(), a.ticket)
 	if err != nil {
 		return false
 	}
-	a := &attempt{target: t, writeID: id, basis: basis}
+	a.sender = sender
 	if err := cmp.Or(o.attempts.Store(t.Active(), a), a.refusal); err != nil {
-		t.Lane.Withdraw(ticket)
+		t.Lane.Withdraw(a.ticket)
 		o.recoverFromFailedClaim(a, err)
 		return false
 	}
+	return o.send(a)
+}
+
+// send makes the request of an attempt whose claim is on disk, and commits its result. It reports whether the write has ended.
+func (o *Outbox) send(a *attempt) (hasEnded bool) {
+	t, id, ticket := a.target, a.writeID, a.ticket
 	if !t.HasLease() { // The process was frozen, or cut off, since the write's turn came.
 		t.Lane.Withdraw(ticket)
 		a.result = unsent(target.ErrLeaseLapsed.Error())
@@ -69,7 +79,7 @@ func (o *Outbox) attempt(t *target.Target, id int64, ticket *lane.Ticket, basis 
 		request = *a.write.nextCheck(a.plan)
 		request.WriteSentAt = a.write.keySentAt
 	}
-	outcome := sender.Send(o.parts.Targets.Sending(), ticket, request, fmt.Sprintf("write %d (%s)", id, a.write.Operation))
+	outcome := a.sender.Send(o.parts.Targets.Sending(), ticket, request, fmt.Sprintf("write %d (%s)", id, a.write.Operation))
 	a.result = result{Outcome: outcome}
 	if outcome.Verdict == provider.Unsent || outcome.Verdict == provider.Unknown && !ticket.Unsafe {
 		a.result.excused = t.Lane.FailedDuringOutage(t.Active(), ticket)
@@ -101,7 +111,7 @@ func (o *Outbox) claimAndRecord(tx *db.Tx, batch []*attempt) error {
 	for _, a := range filter(batch, (*attempt).isToBeClaimed) {
 		a.number = 0
 	}
-	now := time.Now()
+	now := time.Now().UTC().Truncate(time.Microsecond) // This is the precision with which it is stored.
 	wanted, err := loadForAttempts(tx, batch, func(a *attempt) bool {
 		if a.hasResult {
 			return a.isInFlight()
@@ -159,14 +169,14 @@ func startAttempts(tx *db.Tx, batch []*attempt, startedAt time.Time) error {
 	for _, a := range batch {
 		a.write.State, a.write.Fence = Sending, a.target.Fence()
 		a.write.Attempts++
-		a.number = a.write.Attempts
+		a.number, a.startedAt = a.write.Attempts, startedAt
 	}
 	err := tx.ExecEach(`UPDATE writes SET state = 'sending', attempts = $2, fence = $3, checking = $4 WHERE id = $1`,
 		db.RowsOf(batch, func(a *attempt) []any { return []any{a.writeID, a.number, a.write.Fence, a.write.checking} }))
 	if err != nil {
 		return fmt.Errorf("mark writes as sending: %w", err)
 	}
-	return insertAttempts(tx, batch, startedAt)
+	return insertAttempts(tx, batch)
 }
 
 // recordUntilStored commits an attempt's result, and reports whether the write has ended. That result exists nowhere

@@ -37,38 +37,54 @@ func (o *Outbox) Attempts(ctx context.Context, id int64) ([]Attempt, error) {
 		})
 }
 
-func insertAttempts(tx *db.Tx, batch []*attempt, startedAt time.Time) error {
+func insertAttempts(tx *db.Tx, batch []*attempt) error {
 	err := tx.ExecEach(`INSERT INTO attempts (write_id, number, is_check, fence, started_at) VALUES ($1, $2, $3, $4, $5)`,
-		db.RowsOf(batch, func(a *attempt) []any { return []any{a.writeID, a.number, a.write.checking, a.write.Fence, startedAt} }))
+		db.RowsOf(batch, func(a *attempt) []any { return []any{a.writeID, a.number, a.write.checking, a.write.Fence, a.startedAt} }))
 	if err != nil {
 		return fmt.Errorf("store attempts: %w", err)
 	}
 	return nil
 }
 
-// saveResults stores the outcome of each write's latest attempt, and fills in when that attempt began.
+// saveResults stores the outcome of each write's latest attempt, and adds to its result when that attempt began.
 func saveResults(tx *db.Tx, batch []*attempt, now time.Time) error {
+	if err := loadStartTimes(tx.Reader, filter(batch, func(a *attempt) bool { return a.startedAt.IsZero() })); err != nil {
+		return err
+	}
+	for _, a := range batch {
+		a.result.startedAt = a.startedAt
+	}
+	err := tx.ExecEach(`
+		UPDATE attempts SET ended_at = $3, verdict = $4, reason = $5, status = $6, request_id = $7, api_version = $8, fields = $9
+		WHERE write_id = $1 AND number = $2`,
+		db.RowsOf(batch, func(a *attempt) []any {
+			r := &a.result
+			return []any{a.writeID, a.write.Attempts, now, r.Verdict, r.Reason, r.Response.Status, db.Shorten(r.RequestID), r.APIVersion, db.JSON{Of: r.Fields}}
+		}))
+	if err != nil {
+		return fmt.Errorf("store the results of attempts: %w", err)
+	}
+	return nil
+}
+
+// loadStartTimes is for attempts that were claimed elsewhere, as by a process that has since stopped.
+func loadStartTimes(r db.Reader, batch []*attempt) error {
 	type start struct {
 		writeID int64
 		at      time.Time
 	}
-	starts, err := db.All(tx.QueryEach(`
-		UPDATE attempts SET ended_at = $3, verdict = $4, reason = $5, status = $6, request_id = $7, api_version = $8, fields = $9
-		WHERE write_id = $1 AND number = $2
-		RETURNING write_id, started_at`,
-		db.RowsOf(batch, func(a *attempt) []any {
-			r := &a.result
-			return []any{a.writeID, a.write.Attempts, now, r.Verdict, r.Reason, r.Response.Status, db.Shorten(r.RequestID), r.APIVersion, db.JSON{Of: r.Fields}}
-		})), func(s *start) []any { return []any{&s.writeID, &s.at} })
+	starts, err := db.All(r.QueryEach(`SELECT write_id, started_at FROM attempts WHERE write_id = $1 AND number = $2`,
+		db.RowsOf(batch, func(a *attempt) []any { return []any{a.writeID, a.write.Attempts} })),
+		func(s *start) []any { return []any{&s.writeID, &s.at} })
 	if err != nil {
-		return fmt.Errorf("store the results of attempts: %w", err)
+		return fmt.Errorf("read when attempts began: %w", err)
 	}
 	startedAt := make(map[int64]time.Time, len(starts))
 	for _, s := range starts {
 		startedAt[s.writeID] = s.at
 	}
 	for _, a := range batch {
-		a.result.startedAt = startedAt[a.writeID]
+		a.startedAt = startedAt[a.writeID]
 	}
 	return nil
 }

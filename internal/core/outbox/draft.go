@@ -38,6 +38,7 @@ type Draft struct {
 	plan        provider.Plan
 	fingerprint []byte
 	terms       []string
+	isAwaited   bool // its sender is waiting for the reply
 }
 
 // Prepare checks and plans a submission. It stores and sends nothing.
@@ -68,7 +69,9 @@ func (o *Outbox) Prepare(s Submission) (*Draft, error) {
 	if w.KeyMinted && s.Waiting {
 		w.waiter, w.waiterNode = waiterPresent, o.db.Name()
 	}
-	return newDraft(t, w, request, plan), nil
+	d := newDraft(t, w, request, plan)
+	d.isAwaited = s.Waiting
+	return d, nil
 }
 
 func (s Submission) newWrite() Write {

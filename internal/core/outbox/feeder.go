@@ -78,7 +78,7 @@ func (f *feeder) offer(write *Write) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	w := f.windowLocked(write.queue())
-	if f.hasLooked && !w.hasBacklog && !w.isRefilling && len(w.ticketed) < f.size() {
+	if f.canStartLocked(w) {
 		f.startLocked(w, write.ID, newTicket(write.Priority, write.Safety, write.demand, 0), write.ticketBasis())
 		return
 	}
@@ -86,6 +86,11 @@ func (f *feeder) offer(write *Write) {
 	if f.isLow(w) {
 		f.loop.Wake()
 	}
+}
+
+// canStartLocked reports whether a new write may have a ticket now: its window has room, and no older write is waiting on disk.
+func (f *feeder) canStartLocked(w *window) bool {
+	return f.hasLooked && !w.hasBacklog && !w.isRefilling && len(w.ticketed) < f.size()
 }
 
 func newTicket(priority lane.Priority, safety provider.Safety, demand lane.Demand, attempts int) *lane.Ticket {
@@ -103,7 +108,7 @@ func (f *feeder) startLocked(w *window, id int64, ticket *lane.Ticket, basis tic
 	w.ticketed[id] = true
 	f.target.Lane.Join(ticket) // Joining here, and not in the goroutine, keeps the queue's order.
 	f.attempts.Go(func() {
-		hasEnded := f.outbox.attempt(f.target, id, ticket, basis)
+		hasEnded := f.outbox.attempt(&attempt{target: f.target, writeID: id, ticket: ticket, basis: basis})
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		delete(w.ticketed, id)

@@ -2,6 +2,7 @@
 //
 // A write is committed three times: when it is accepted (accept.go), when it is claimed for sending, and when its
 // attempt is recorded (both in attempt.go). Each of those steps works on a batch of writes, of any targets.
+// For a caller that waits, the first two may share a commit (claim_at_once.go).
 //
 // The database is the only authority on a write. Memory holds a window of each
 // queue (feeder.go), and every step checks the write again as it commits.

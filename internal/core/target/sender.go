@@ -46,6 +46,20 @@ func (t *Target) AwaitTurn(ctx context.Context, ticket *lane.Ticket) (*Sender, e
 	return t.awaitToken(ctx, ticket)
 }
 
+// TurnWithoutWait joins the lane, and is AwaitTurn for a request that can go at once. For any other it gives the ticket back, and returns nil.
+func (t *Target) TurnWithoutWait(ticket *lane.Ticket) *Sender {
+	if !t.Lane.AdmitAtOnce(ticket) {
+		return nil
+	}
+	noWait, cancel := context.WithCancel(context.Background())
+	cancel()
+	s, err := t.awaitToken(noWait, ticket)
+	if err != nil {
+		return nil
+	}
+	return s
+}
+
 // awaitToken takes an admitted ticket. To the lane, a token endpoint that fails is an outage like any other.
 func (t *Target) awaitToken(ctx context.Context, ticket *lane.Ticket) (*Sender, error) {
 	s := t.sender.Load()
