@@ -10,8 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 )
@@ -24,12 +22,6 @@ const (
 	// digestSize is how many bytes of an email address's digest are kept.
 	digestSize = 16
 )
-
-// identifierNames lists the JSON members that hold an identifier, in lower case and without separators.
-var identifierNames = []string{
-	"barcode", "confirmationnumber", "externalid", "handle", "inventoryitemid", "invoicenumber", "ordername", "orderid",
-	"ordernumber", "ponumber", "ref", "reference", "sku", "sourceidentifier", "trackingnumber",
-}
 
 // inlineArgument matches an argument that is written into a GraphQL document, as in sku: "MUG-1".
 var inlineArgument = regexp.MustCompile(`(\w+)\s*:\s*"([^"\\]+)"`)
@@ -111,18 +103,33 @@ func (s termSet) walk(name string, value gjson.Result, depth int) {
 // addMember adds a member's value if its name marks it as an identifier. A plain id counts only at the top
 // level, since deeper ones belong to line items, taxes and the like.
 func (s termSet) addMember(name, value string, top bool) {
-	// This runs for every member of every body, so it builds the plain name without allocating.
-	plain := make([]byte, 0, 64)
-	for _, letter := range name {
-		if letter != '_' && letter != '-' {
-			plain = utf8.AppendRune(plain, unicode.ToLower(letter))
-		}
+	var isIdentifier bool
+	switch string(appendPlainName(make([]byte, 0, 64), name)) {
+	case "name":
+		isIdentifier = IsOrderName(value) || top && spacedOrderName.MatchString(value)
+	case "email", "contactemail":
+		isIdentifier = isEmailAddress(strings.TrimSpace(value))
+	case "id":
+		isIdentifier = top || strings.HasPrefix(value, "gid://")
+	case "barcode", "confirmationnumber", "externalid", "handle", "inventoryitemid", "invoicenumber", "ordername", "orderid",
+		"ordernumber", "ponumber", "ref", "reference", "sku", "sourceidentifier", "trackingnumber":
+		isIdentifier = true
 	}
-	switch name := string(plain); {
-	case name == "name" && (IsOrderName(value) || top && spacedOrderName.MatchString(value)),
-		(name == "email" || name == "contactemail") && isEmailAddress(strings.TrimSpace(value)),
-		name == "id" && (top || strings.HasPrefix(value, "gid://")),
-		slices.Contains(identifierNames, name):
+	if isIdentifier {
 		s.add(value)
 	}
+}
+
+// appendPlainName appends a member's name without separators, and with its ASCII letters in lower case. It runs for every
+// member of every body, so it lets the caller supply a buffer.
+func appendPlainName(plain []byte, name string) []byte {
+	for _, c := range []byte(name) {
+		switch {
+		case 'A' <= c && c <= 'Z':
+			plain = append(plain, c-'A'+'a')
+		case c != '_' && c != '-':
+			plain = append(plain, c)
+		}
+	}
+	return plain
 }
