@@ -4,6 +4,7 @@ import (
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/route"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // change is what one decision stores. It is made afresh for each try of the transaction.
@@ -72,7 +73,7 @@ func (in *Inbox) carryOut(tx *db.Tx, batch []*routing) ([]*change, error) {
 	if err := saveDeliveries(tx, deliveries); err != nil {
 		return nil, err
 	}
-	if err := in.startFlows(tx, filter(changes, func(c *change) bool { return c.startsFlow })); err != nil {
+	if err := in.startFlows(tx, slicesx.Filter(changes, func(c *change) bool { return c.startsFlow })); err != nil {
 		return nil, err
 	}
 	if err := in.markWritesFromBeforeARestore(tx, firstRequests); err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/route"
 	"github.com/waybill/waybill/internal/core/target"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // commitRoutings stores a batch of events' writes, together with the record that each event was handled.
@@ -18,14 +19,14 @@ func (in *Inbox) commitRoutings(tx *db.Tx, batch []*routing) error {
 	if err := target.Lock(tx, targets...); err != nil {
 		return err
 	}
-	if err := saveHolds(tx, filter(batch, func(r *routing) bool { return r.hold != notHeld })); err != nil {
+	if err := saveHolds(tx, slicesx.Filter(batch, func(r *routing) bool { return r.hold != notHeld })); err != nil {
 		return err
 	}
-	decided := filter(batch, func(r *routing) bool { return r.hold == notHeld })
+	decided := slicesx.Filter(batch, func(r *routing) bool { return r.hold == notHeld })
 	if err := markOutdated(tx.Reader, decided); err != nil {
 		return err
 	}
-	decided = filter(decided, func(r *routing) bool { return !r.isOutdated })
+	decided = slicesx.Filter(decided, func(r *routing) bool { return !r.isOutdated })
 	changes, err := in.carryOut(tx, decided)
 	if err != nil {
 		return err

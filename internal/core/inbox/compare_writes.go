@@ -12,6 +12,7 @@ import (
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/provider"
 	"github.com/waybill/waybill/internal/core/route"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // onlyPlace is the place of the write of a route that has no steps. It is the same whether or not the route has find.
@@ -84,7 +85,7 @@ func (cr *comparer) addSentSteps(sent *sentDelivery, flowID int64) error {
 	if err != nil {
 		return err
 	}
-	for _, w := range filter(writes, func(w stepWrite) bool { return !w.isReplaced }) {
+	for _, w := range slicesx.Filter(writes, func(w stepWrite) bool { return !w.isReplaced }) {
 		place := today(w.Place)
 		sent.done[place] = flow.DoneWrite{ID: w.writeID, IsUnrendered: w.isUnrendered, FoundID: w.foundID}
 		if w.isUnrendered {

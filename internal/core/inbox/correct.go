@@ -14,6 +14,7 @@ import (
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/route"
 	"github.com/waybill/waybill/internal/core/usererr"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // A once route never sends a resource twice. A record that it has mapped wrongly is mended by an update,
@@ -130,7 +131,7 @@ func (cr *comparer) checkIsCurrent(r db.Reader, planned *correction) error {
 // storeCorrection queues an update, in place of any earlier one of the same record that has failed.
 func (cr *comparer) storeCorrection(tx *db.Tx, c *comparison, planned *correction) error {
 	out := cr.router.inbox.parts.Outbox
-	for _, failed := range filter(planned.sent.corrections, func(e storedCorrection) bool { return e.State == outbox.Failed }) {
+	for _, failed := range slicesx.Filter(planned.sent.corrections, func(e storedCorrection) bool { return e.State == outbox.Failed }) {
 		if err := out.CancelDead(tx, failed.ID, outbox.Attribution{Actor: cr.route.Origin(), Note: "a new correction replaces it"}); err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/provider"
 	"github.com/waybill/waybill/internal/core/route"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // A correction does not read the record that it updates. This file holds the cases in which what is stored shows that it
@@ -50,7 +51,7 @@ func (cr *comparer) obstacleInActions(sent *sentWrite) (string, error) {
 		return fmt.Sprintf("write %d was resolved as applied, so a person may have entered its record", sent.ID), nil
 	}
 	ids := []int64{sent.ID}
-	for _, c := range filter(sent.corrections, storedCorrection.isInEffect) {
+	for _, c := range slicesx.Filter(sent.corrections, storedCorrection.isInEffect) {
 		ids = append(ids, c.ID)
 	}
 	for _, id := range ids {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/outbox"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // A correction is an ordinary write, with a row of the table corrections that holds the body which the record's first write
@@ -45,7 +46,7 @@ func (c storedCorrection) isInEffect() bool {
 
 // newestInEffect returns the newest of some corrections that is in effect. It returns nil if there is none.
 func newestInEffect(corrections []storedCorrection) *storedCorrection {
-	inEffect := filter(corrections, storedCorrection.isInEffect)
+	inEffect := slicesx.Filter(corrections, storedCorrection.isInEffect)
 	if len(inEffect) == 0 {
 		return nil
 	}
@@ -89,7 +90,7 @@ func findCorrections(r db.Reader, condition string, ids []int64) ([]Delivery, er
 func addCorrections(r db.Reader, eventID int64, deliveries []Delivery) error {
 	corrections, err := correctionsOfEvents(r, eventID)
 	for i, d := range deliveries {
-		for _, c := range filter(corrections, func(c Delivery) bool { return c.Route == d.Route }) {
+		for _, c := range slicesx.Filter(corrections, func(c Delivery) bool { return c.Route == d.Route }) {
 			deliveries[i].CorrectionIDs = append(deliveries[i].CorrectionIDs, c.WriteID)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/provider"
 	"github.com/waybill/waybill/internal/core/route"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // This file gathers the facts for some events, and has their routes decide. That happens outside any
@@ -58,7 +59,7 @@ func (rt *router) decide(reader db.Reader, routings []*routing) error {
 	if err := rt.findOpenDeliveries(reader, routings); err != nil {
 		return err
 	}
-	routings = filter(routings, func(r *routing) bool { return len(r.decisions) > 0 })
+	routings = slicesx.Filter(routings, func(r *routing) bool { return len(r.decisions) > 0 })
 	events := make([]*Event, len(routings))
 	for i, r := range routings {
 		events[i] = r.event
@@ -66,7 +67,7 @@ func (rt *router) decide(reader db.Reader, routings []*routing) error {
 	if err := loadMessages(reader, events); err != nil {
 		return err
 	}
-	if err := loadReads(reader, filter(routings, func(r *routing) bool { return r.event.hold != notHeld })); err != nil {
+	if err := loadReads(reader, slicesx.Filter(routings, func(r *routing) bool { return r.event.hold != notHeld })); err != nil {
 		return err
 	}
 	if err := rt.loadStatesAndDecide(reader, routings); err != nil {
@@ -129,7 +130,7 @@ func (rt *router) loadStatesAndDecide(reader db.Reader, routings []*routing) err
 		}
 	}
 
-	followUps := filter(decisions, func(d *decision) bool { return d.route.ParentRoute != nil })
+	followUps := slicesx.Filter(decisions, func(d *decision) bool { return d.route.ParentRoute != nil })
 	inParallel(followUps, func(d *decision) { d.parent = d.route.ParentOf(d.facts) })
 	var parentKeys []stateKey
 	for _, d := range followUps {

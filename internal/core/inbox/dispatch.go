@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/lib/loop"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 const (
@@ -39,7 +40,7 @@ func (rt *router) dispatch(ctx context.Context) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	if err := rt.decide(r, filter(routings, func(r *routing) bool { return r.hold == notHeld })); err != nil {
+	if err := rt.decide(r, slicesx.Filter(routings, func(r *routing) bool { return r.hold == notHeld })); err != nil {
 		return time.Time{}, err
 	}
 	if err := rt.commit(ctx, routings); err != nil {
@@ -93,14 +94,4 @@ func (rt *router) commit(ctx context.Context, routings []*routing) error {
 		return nil
 	}
 	return rt.commit(ctx, refused)
-}
-
-// filter returns the items that pass a test, in a new slice.
-func filter[T any](items []T, passes func(T) bool) (passed []T) {
-	for _, item := range items {
-		if passes(item) {
-			passed = append(passed, item)
-		}
-	}
-	return passed
 }

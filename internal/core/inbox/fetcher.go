@@ -10,6 +10,7 @@ import (
 	"github.com/waybill/waybill/internal/core/route"
 	"github.com/waybill/waybill/internal/core/source"
 	"github.com/waybill/waybill/internal/core/target"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // fetcher makes the reads that one source's events wait for, and stores their answers.
@@ -109,7 +110,7 @@ func storeAnswers(tx *db.Tx, batch []*answeredRead) error {
 		return fmt.Errorf("store the answers to reads: %w", err)
 	}
 	err = tx.ExecEach(`UPDATE events SET customer = $2 WHERE id = $1`, db.RowsOf(
-		filter(batch, func(a *answeredRead) bool { return a.fetched.Order != "" }),
+		slicesx.Filter(batch, func(a *answeredRead) bool { return a.fetched.Order != "" }),
 		func(a *answeredRead) []any { return []any{a.eventID, a.fetched.Order} }))
 	if err != nil {
 		return fmt.Errorf("store the orders that events belong to: %w", err)

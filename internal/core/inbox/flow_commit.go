@@ -11,6 +11,7 @@ import (
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/route"
 	"github.com/waybill/waybill/internal/core/target"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // commitRounds stores a batch of rounds: each one's results, its reservations and its write, together. So no write
@@ -31,7 +32,7 @@ func (in *Inbox) commitRounds(tx *db.Tx, batch []*flowRound) error {
 	if err := markOutdatedRounds(tx.Reader, batch); err != nil {
 		return err
 	}
-	batch = filter(batch, func(round *flowRound) bool { return !round.isOutdated })
+	batch = slicesx.Filter(batch, func(round *flowRound) bool { return !round.isOutdated })
 	for _, store := range []func(*db.Tx, []*flowRound) error{
 		saveFlowProgress, in.storeRetries, saveResults, in.storeRoundWrites, letReplayedStepsPass, takeReservations, in.wakeFlowsAwaitingResults, in.endFlows,
 	} {
@@ -80,7 +81,7 @@ func markOutdatedRounds(r db.Reader, batch []*flowRound) error {
 // storeRoundWrites stores each action's write or dead letter, unless a retry has reused the flow's old one for that.
 func (in *Inbox) storeRoundWrites(tx *db.Tx, batch []*flowRound) (err error) {
 	out := in.parts.Outbox
-	writing := filter(batch, func(round *flowRound) bool { return round.action.Kind == flow.Write && round.newWriteID == 0 })
+	writing := slicesx.Filter(batch, func(round *flowRound) bool { return round.action.Kind == flow.Write && round.newWriteID == 0 })
 	drafts := make([]*outbox.Draft, len(writing))
 	for i, round := range writing {
 		drafts[i] = round.draft
@@ -115,7 +116,7 @@ func (in *Inbox) storeRoundWrites(tx *db.Tx, batch []*flowRound) (err error) {
 	if err := saveStepWrites(tx, links...); err != nil {
 		return err
 	}
-	for _, round := range filter(batch, func(round *flowRound) bool {
+	for _, round := range slicesx.Filter(batch, func(round *flowRound) bool {
 		return round.action.Kind == flow.Write && round.action.Doubt != "" && !round.doubtIsSettled
 	}) {
 		if err := out.MarkInDoubt(tx, round.newWriteID, round.facts().Failure("", errors.New(round.action.Doubt))); err != nil {
@@ -164,8 +165,8 @@ func (in *Inbox) wakeFlowsAwaitingResults(tx *db.Tx, batch []*flowRound) error {
 
 // endFlows does all that follows from the end of a flow: its resource has arrived, the next flow may run, and erasure is no longer put off.
 func (in *Inbox) endFlows(tx *db.Tx, batch []*flowRound) error {
-	ended := filter(batch, func(round *flowRound) bool { return round.progress.state.hasEnded() })
-	if err := in.saveFlowArrivals(tx, filter(ended, func(round *flowRound) bool {
+	ended := slicesx.Filter(batch, func(round *flowRound) bool { return round.progress.state.hasEnded() })
+	if err := in.saveFlowArrivals(tx, slicesx.Filter(ended, func(round *flowRound) bool {
 		return round.progress.state == FlowDone && (!round.flow.IsUpdate || round.route.Fulfil != "")
 	})); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/flow"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // Flow is how far an event has got through the steps of one route.
@@ -50,7 +51,7 @@ func addFlows(r db.Reader, eventID int64, deliveries []Delivery) error {
 		if err != nil {
 			return err
 		}
-		writes = filter(writes, func(w stepWrite) bool { return !w.isReplaced })
+		writes = slicesx.Filter(writes, func(w stepWrite) bool { return !w.isReplaced })
 		f.Steps, d.Flow, d.Detail = listSteps(results, writes), &f, f.Detail
 		if len(writes) > 0 {
 			d.WriteID = writes[len(writes)-1].writeID
@@ -103,7 +104,7 @@ func (in *Inbox) NewestShipmentEvents(ctx context.Context, shop, order string, l
 	if err != nil {
 		return nil, err
 	}
-	for _, shipment := range filter(shipments, func(s flow.Resource) bool { return s != flow.Resource{Source: shop, ID: order} }) {
+	for _, shipment := range slicesx.Filter(shipments, func(s flow.Resource) bool { return s != flow.Resource{Source: shop, ID: order} }) {
 		ofShipment, err := in.NewestOfOrderKey(ctx, shipment.Source, shipment.ID, 0, limit)
 		if err != nil {
 			return nil, err

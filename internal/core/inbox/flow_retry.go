@@ -16,6 +16,7 @@ import (
 	"github.com/waybill/waybill/internal/core/provider"
 	"github.com/waybill/waybill/internal/core/target"
 	"github.com/waybill/waybill/internal/core/usererr"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // Retrying a flow's dead letter is a round that starts from no results. So every read is made afresh
@@ -39,7 +40,7 @@ const maxNewPlans = 3
 // deservesNewPlan reports whether a write has just been refused, perhaps only because a fulfilment order was split, moved or held since it was read.
 func (round *flowRound) deservesNewPlan(w *stepWrite) bool {
 	const attemptsOfARefusal = 2 // the write and its find
-	plans := len(filter(round.writes, func(w stepWrite) bool { return w.isReplaced })) + w.write.Attempts/attemptsOfARefusal
+	plans := len(slicesx.Filter(round.writes, func(w stepWrite) bool { return w.isReplaced })) + w.write.Attempts/attemptsOfARefusal
 	hasJustFailed := w.write.State == outbox.Failed && !w.isUnrendered && round.flow.state == FlowRunning
 	return hasJustFailed && round.route != nil && round.route.Flow.PlansAfresh(w.Step) && plans <= maxNewPlans
 }
@@ -166,7 +167,7 @@ func (round *flowRound) resendsItsWrite() bool {
 
 // storeRetries forgets the reads of each flow that is retried, and deals with its dead letter.
 func (in *Inbox) storeRetries(tx *db.Tx, batch []*flowRound) error {
-	for _, round := range filter(batch, func(round *flowRound) bool { return round.retry != nil }) {
+	for _, round := range slicesx.Filter(batch, func(round *flowRound) bool { return round.retry != nil }) {
 		if err := tx.Exec(`DELETE FROM step_results WHERE flow_id = $1 AND write_id = 0 AND NOT $2`, round.flow.id, round.retry.isAutomatic); err != nil {
 			return fmt.Errorf("forget the reads of a flow: %w", err)
 		}

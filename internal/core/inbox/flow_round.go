@@ -16,6 +16,7 @@ import (
 	"github.com/waybill/waybill/internal/core/provider"
 	"github.com/waybill/waybill/internal/core/route"
 	"github.com/waybill/waybill/internal/core/target"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // flowRound is one round of a flow, which takes it on until it needs a write, a wait or a person. It is loaded and decided
@@ -53,7 +54,7 @@ func (rt *router) loadRounds(r db.Reader, flowIDs []int64) ([]*flowRound, error)
 	}
 	var rounds []*flowRound
 	byID := map[int64]*flowRound{}
-	for _, f := range filter(flows, func(f storedFlow) bool { return !f.state.hasEnded() }) {
+	for _, f := range slicesx.Filter(flows, func(f storedFlow) bool { return !f.state.hasEnded() }) {
 		round := &flowRound{router: rt, flow: f, results: map[flow.Place]flow.Result{}}
 		if candidate := rt.routeWithID(f.routeID); candidate != nil && candidate.Flow != nil {
 			round.route = candidate
@@ -314,7 +315,7 @@ func (round *flowRound) writeKey() string {
 	if round.action.Item != "" {
 		parts = append(parts, fmt.Sprintf("%.12x", sha256.Sum256([]byte(round.action.Item))))
 	}
-	if replaced := filter(round.writes, func(w stepWrite) bool { return w.isReplaced && !w.isUnrendered && w.Place == round.action.Place }); replaced != nil {
+	if replaced := slicesx.Filter(round.writes, func(w stepWrite) bool { return w.isReplaced && !w.isUnrendered && w.Place == round.action.Place }); replaced != nil {
 		parts = append(parts, strconv.Itoa(len(replaced)))
 	}
 	return outbox.OwnKey(parts...)

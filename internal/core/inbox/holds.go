@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/internal/core/db"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // Events that share an order key are routed one at a time, in order. An event that cannot be finished yet is held,
@@ -83,7 +84,7 @@ func saveHolds(tx *db.Tx, batch []*routing) error {
 	if err != nil {
 		return fmt.Errorf("hold events: %w", err)
 	}
-	return requestReads(tx, filter(batch, func(r *routing) bool { return r.hold == forRead }))
+	return requestReads(tx, slicesx.Filter(batch, func(r *routing) bool { return r.hold == forRead }))
 }
 
 // wakeNextHeld makes the first held event of each routing's order key due, if it was only waiting for earlier events.

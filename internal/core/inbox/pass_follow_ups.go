@@ -8,6 +8,7 @@ import (
 	"github.com/waybill/waybill/internal/core/flow"
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/route"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // A dead letter holds up the later work of its order key. A follow-up is often a dead letter because its parent's record is
@@ -15,7 +16,7 @@ import (
 
 // followUpsOf returns the routes that wait for a route, directly or through others.
 func (rt *router) followUpsOf(parent *route.Route) []*route.Route {
-	return filter(rt.routes, func(r *route.Route) bool {
+	return slicesx.Filter(rt.routes, func(r *route.Route) bool {
 		for r = r.ParentRoute; r != nil && r.ID != parent.ID; {
 			r = r.ParentRoute
 		}
@@ -37,7 +38,7 @@ func (rt *router) passFollowUps(tx *db.Tx, parent *route.Route, destination, ord
 
 // letReplaysPass calls passFollowUps for each of some changes that has made the write of a replay.
 func letReplaysPass(tx *db.Tx, changes []*change) error {
-	for _, c := range filter(changes, func(c *change) bool { return c.draft != nil && c.facts.Event.Via == route.Replay }) {
+	for _, c := range slicesx.Filter(changes, func(c *change) bool { return c.draft != nil && c.facts.Event.Via == route.Replay }) {
 		if err := c.routing.router.passFollowUps(tx, c.route, c.route.To, c.facts.Event.OrderKey); err != nil {
 			return err
 		}
@@ -47,7 +48,7 @@ func letReplaysPass(tx *db.Tx, changes []*change) error {
 
 // letReplayedStepsPass is letReplaysPass for the rounds of flows.
 func letReplayedStepsPass(tx *db.Tx, rounds []*flowRound) error {
-	for _, round := range filter(rounds, func(round *flowRound) bool { return round.action.Kind == flow.Write && round.event.Via == route.Replay }) {
+	for _, round := range slicesx.Filter(rounds, func(round *flowRound) bool { return round.action.Kind == flow.Write && round.event.Via == route.Replay }) {
 		if err := round.router.passFollowUps(tx, round.route, round.action.Target, round.event.OrderKey); err != nil {
 			return err
 		}
@@ -111,7 +112,7 @@ func (in *Inbox) wakeReplayedFlows(tx *db.Tx, ended []*flowRound) error {
 	ids, err := db.Column[int64](tx.QueryEach(`
 		SELECT f.id FROM flows f JOIN events e ON e.id = f.event_id
 		WHERE f.order_key = $1 AND f.target = $2 AND f.destination = $3 AND f.ended_at = 0 AND e.source = 'replay'`,
-		db.RowsOf(filter(ended, func(round *flowRound) bool {
+		db.RowsOf(slicesx.Filter(ended, func(round *flowRound) bool {
 			return round.route != nil && len(round.router.followUpsOf(round.route)) > 0
 		}),
 			func(round *flowRound) []any {

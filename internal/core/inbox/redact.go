@@ -11,6 +11,7 @@ import (
 	"github.com/waybill/waybill/internal/core/route"
 	"github.com/waybill/waybill/internal/core/source"
 	"github.com/waybill/waybill/internal/core/target"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // Erasure takes an event's body, its search terms, its steps' results and its writes' contents. Ids, times
@@ -29,7 +30,7 @@ func (rt *router) redactionIn(e *Event) *source.Redaction {
 // eraseAsDemanded carries out any demands among some due events. It does not wait for earlier events, since one of those
 // may be held for a read that will never be answered. It comes before they are marked as handled, so after a crash it is done again.
 func (rt *router) eraseAsDemanded(ctx context.Context, due []*Event) error {
-	demands := filter(due, func(e *Event) bool { return e.isNew() && rt.source.IsPrivacyTopic(e.Topic) })
+	demands := slicesx.Filter(due, func(e *Event) bool { return e.isNew() && rt.source.IsPrivacyTopic(e.Topic) })
 	if err := loadMessages(rt.inbox.db.Read(ctx), demands); err != nil {
 		return err
 	}
@@ -130,7 +131,7 @@ func writesOfEvents(r db.Reader, eventIDs []int64) (writeIDs []int64, err error)
 	if err != nil {
 		return nil, err
 	}
-	for _, w := range filter(ofFlows, func(w flowWrite) bool { return w.flowHasEnded }) {
+	for _, w := range slicesx.Filter(ofFlows, func(w flowWrite) bool { return w.flowHasEnded }) {
 		writeIDs = append(writeIDs, w.writeID)
 	}
 	corrections, err := correctionsOfEvents(r, eventIDs...)
@@ -207,7 +208,7 @@ func findCovered(r db.Reader, name string, demand *source.Redaction) (events, wr
 func coveredOrderKeys(r db.Reader, name string, demand *source.Redaction) ([]string, error) {
 	keys, err := db.Column[string](r.Query(`SELECT DISTINCT order_key FROM events WHERE customer = $2 AND customer <> '' AND target = $1`, name, demand.Customer))
 	keys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(keys, demand.Orders, []string{demand.Customer}))))
-	return filter(keys, func(key string) bool { return key != "" }), err
+	return slicesx.Filter(keys, func(key string) bool { return key != "" }), err
 }
 
 // erase marks some events and their writes for erasure, and erases what is not still owed. It needs

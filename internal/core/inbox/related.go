@@ -5,6 +5,7 @@ import (
 
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/route"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // storeRelated stores an event for each other resource that a new webhook says has changed. Only the routes that
@@ -15,7 +16,7 @@ func (rt *router) storeRelated(tx *db.Tx, webhook *Event) error {
 		e.Topic, e.EventID, e.Message, e.Identity = webhook.Topic, webhook.EventID, webhook.Message, id
 		// The keys of a latest route's writes come from this id, so each event needs its own.
 		e.WebhookID = fmt.Sprintf("%d-%s", i+1, webhook.WebhookID)
-		deliveries := filter(rt.newDeliveries(e), func(d Delivery) bool { return rt.routeWithID(d.Route).FollowsByFetch() })
+		deliveries := slicesx.Filter(rt.newDeliveries(e), func(d Delivery) bool { return rt.routeWithID(d.Route).FollowsByFetch() })
 		if len(deliveries) == 0 {
 			continue
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/waybill/waybill/internal/core/provider"
 	"github.com/waybill/waybill/internal/core/route"
 	"github.com/waybill/waybill/internal/core/usererr"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // A replay of many events goes a page at a time, and keeps no record of how far it has got. It needs
@@ -96,7 +97,7 @@ func (in *Inbox) ReplayMany(ctx context.Context, selection Selection) (ReplayPag
 	if err != nil {
 		return ReplayPage{}, err
 	}
-	toDo := filter(plans, func(p *eventPlan) bool { return p.remedy == route.ReplayIt || p.remedy == route.CorrectIt })
+	toDo := slicesx.Filter(plans, func(p *eventPlan) bool { return p.remedy == route.ReplayIt || p.remedy == route.CorrectIt })
 	err = writeInChunks(ctx, cr.router, toDo, comparedAtOnce, func(tx *db.Tx, p *eventPlan) error {
 		p.refusal = cr.carryOut(tx, p)
 		if errors.Is(p.refusal, usererr.ErrConflict) {

@@ -12,6 +12,7 @@ import (
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/route"
 	"github.com/waybill/waybill/internal/core/source"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // This file stores the records that a source.Reporter reports, by webhook or by poll. A pointer's records come here once
@@ -181,7 +182,7 @@ func (in *Inbox) storeDistinct(tx *db.Tx, r *report, reported []source.Event) er
 
 // nameInKeys returns the name that the source had when its oldest route first ran, so that order keys outlast a rename.
 func (rt *router) nameInKeys() string {
-	renamed := filter(rt.routes, func(r *route.Route) bool { return r.SourceInKeys != "" })
+	renamed := slicesx.Filter(rt.routes, func(r *route.Route) bool { return r.SourceInKeys != "" })
 	if len(renamed) == 0 {
 		return rt.name
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/route"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // A restore loses the routes' states from after its backup. Until reconciliation has made them again, an
@@ -57,7 +58,7 @@ type firstRequest struct {
 
 // markWritesFromBeforeARestore marks each of some writes as possibly sent, if its cause is from before a restore.
 func (in *Inbox) markWritesFromBeforeARestore(tx *db.Tx, writes []firstRequest) error {
-	writes = filter(writes, func(w firstRequest) bool { return !w.event.Forced && w.route.Deliver != route.Latest })
+	writes = slicesx.Filter(writes, func(w firstRequest) bool { return !w.event.Forced && w.route.Deliver != route.Latest })
 	if len(writes) == 0 {
 		return nil
 	}

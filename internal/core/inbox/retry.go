@@ -6,6 +6,7 @@ import (
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/usererr"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // Retry is the outbox's Retry, except that a route's write is first made again from
@@ -15,7 +16,7 @@ func (in *Inbox) Retry(ctx context.Context, writeID int64, retry outbox.Retry, r
 	if err != nil {
 		return err
 	}
-	if open := filter(made, func(w flowWrite) bool { return !w.flowHasEnded }); len(open) > 0 {
+	if open := slicesx.Filter(made, func(w flowWrite) bool { return !w.flowHasEnded }); len(open) > 0 {
 		return in.retryFlow(ctx, open[0], retry, render)
 	}
 	for {

@@ -12,6 +12,7 @@ import (
 	"github.com/waybill/waybill/internal/core/target"
 	"github.com/waybill/waybill/internal/core/usererr"
 	"github.com/waybill/waybill/internal/lib/loop"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // confirmTimeout outlasts a restart of the database.
@@ -101,7 +102,7 @@ func (o *Outbox) accept(tx *db.Tx, batch []*acceptance) error {
 		return err
 	}
 	// A target that has been removed since its draft was made may be about to be renamed, which would leave the write behind.
-	for _, a := range filter(batch, func(a *acceptance) bool { return a.isCallers }) {
+	for _, a := range slicesx.Filter(batch, func(a *acceptance) bool { return a.isCallers }) {
 		_, a.refusal = o.parts.Targets.Get(a.draft.write.Target)
 	}
 	if err := refuseKeylessRepeats(tx.Reader, batch); err != nil {
@@ -110,15 +111,15 @@ func (o *Outbox) accept(tx *db.Tx, batch []*acceptance) error {
 	if err := o.limits.refuseOverflow(tx.Reader, batch); err != nil {
 		return fmt.Errorf("count the queued writes: %w", err)
 	}
-	if err := insertWrites(tx, filter(batch, func(a *acceptance) bool { return a.refusal == nil })); err != nil {
+	if err := insertWrites(tx, slicesx.Filter(batch, func(a *acceptance) bool { return a.refusal == nil })); err != nil {
 		return fmt.Errorf("store writes: %w", err)
 	}
 	// A repeat of a known key adds nothing to the queue, so it is answered even if the queue is full.
-	unstored := filter(batch, func(a *acceptance) bool { return a.receipt.Stored == nil && !a.draft.write.KeyMinted })
+	unstored := slicesx.Filter(batch, func(a *acceptance) bool { return a.receipt.Stored == nil && !a.draft.write.KeyMinted })
 	if err := findRepeats(tx.Reader, unstored); err != nil {
 		return fmt.Errorf("find the writes that have these keys: %w", err)
 	}
-	stored := filter(batch, func(a *acceptance) bool { return a.receipt.Stored != nil })
+	stored := slicesx.Filter(batch, func(a *acceptance) bool { return a.receipt.Stored != nil })
 	if err := o.queueNewWrites(tx, stored); err != nil {
 		return err
 	}
@@ -208,7 +209,7 @@ func findRepeats(r db.Reader, batch []*acceptance) error {
 // refuseKeylessRepeats stops a caller's own retry loop from doubling a write whose outcome that caller never
 // learned. A caller whose write ended Doubtful got the target's own reply, and knows better than Waybill what that means.
 func refuseKeylessRepeats(r db.Reader, batch []*acceptance) error {
-	keyless := filter(batch, func(a *acceptance) bool { return a.draft.write.KeyMinted })
+	keyless := slicesx.Filter(batch, func(a *acceptance) bool { return a.draft.write.KeyMinted })
 	type unanswered struct {
 		id          int64
 		target      string
@@ -290,14 +291,4 @@ func (o *Outbox) confirm(ctx context.Context, a *acceptance, failure error) erro
 				"look it up once the database is back, and send it anew only if there is no such write", w.ID).About(w.ID)
 		}
 	}
-}
-
-// filter returns the items that pass a test, in a new slice.
-func filter[T any](items []T, passes func(T) bool) (passed []T) {
-	for _, item := range items {
-		if passes(item) {
-			passed = append(passed, item)
-		}
-	}
-	return passed
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/waybill/waybill/internal/core/target"
 	"github.com/waybill/waybill/internal/core/usererr"
 	"github.com/waybill/waybill/internal/lib/loop"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 	"github.com/waybill/waybill/internal/lib/term"
 )
 
@@ -108,7 +109,7 @@ func (o *Outbox) recoverFromFailedClaim(a *attempt, err error) {
 // claimAndRecord stores the next stage of each attempt: its result if it has one, and otherwise that its write is being
 // sent. From that claim on, a crash leaves the write's outcome unknown. Both stages need the target's lock, so they share a transaction.
 func (o *Outbox) claimAndRecord(tx *db.Tx, batch []*attempt) error {
-	for _, a := range filter(batch, (*attempt).isToBeClaimed) {
+	for _, a := range slicesx.Filter(batch, (*attempt).isToBeClaimed) {
 		a.number = 0
 	}
 	now := time.Now().UTC().Truncate(time.Microsecond) // This is the precision with which it is stored.
@@ -121,7 +122,7 @@ func (o *Outbox) claimAndRecord(tx *db.Tx, batch []*attempt) error {
 	if err != nil {
 		return err
 	}
-	ready := filter(wanted, (*attempt).isToBeClaimed)
+	ready := slicesx.Filter(wanted, (*attempt).isToBeClaimed)
 	if err := loadPlans(tx.Reader, ready); err != nil {
 		return err
 	}
@@ -129,7 +130,7 @@ func (o *Outbox) claimAndRecord(tx *db.Tx, batch []*attempt) error {
 	if err := startAttempts(tx, ready, now); err != nil {
 		return err
 	}
-	return o.endAttempts(tx, filter(wanted, func(a *attempt) bool { return a.hasResult }))
+	return o.endAttempts(tx, slicesx.Filter(wanted, func(a *attempt) bool { return a.hasResult }))
 }
 
 func (a *attempt) isToBeClaimed() bool { return !a.hasResult }
@@ -161,7 +162,7 @@ func loadForAttempts(tx *db.Tx, batch []*attempt, isWanted func(*attempt) bool) 
 			delete(writes, a.writeID)
 		}
 	}
-	return filter(batch, func(a *attempt) bool { return a.refusal == nil }), nil
+	return slicesx.Filter(batch, func(a *attempt) bool { return a.refusal == nil }), nil
 }
 
 // startAttempts marks writes as sending, each with a new attempt.
@@ -218,7 +219,7 @@ func (a *attempt) isInFlight() bool { return a.write.State == Sending && a.write
 
 // endAttempts stores the results of writes that are sending, and moves each write on as the policy says.
 func (o *Outbox) endAttempts(tx *db.Tx, batch []*attempt) error {
-	for _, a := range filter(batch, (*attempt).foundRecordByContent) {
+	for _, a := range slicesx.Filter(batch, (*attempt).foundRecordByContent) {
 		if err := o.doubtIfAnotherWriteMatches(tx.Reader, a); err != nil {
 			return fmt.Errorf("look for other writes that match what the check of write %d found: %w", a.writeID, err)
 		}
@@ -238,7 +239,7 @@ func (o *Outbox) endAttempts(tx *db.Tx, batch []*attempt) error {
 			terms = append(terms, search.Entry{ID: a.writeID, Terms: a.result.terms})
 		}
 	}
-	if err := saveReplies(tx, filter(writes, func(w *Write) bool { return w.reply != nil })); err != nil {
+	if err := saveReplies(tx, slicesx.Filter(writes, func(w *Write) bool { return w.reply != nil })); err != nil {
 		return err
 	}
 	if err := o.parts.Terms.Add(tx, terms); err != nil {

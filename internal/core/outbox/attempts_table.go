@@ -7,6 +7,7 @@ import (
 
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/provider"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // Attempt is one request that was sent for a write.
@@ -39,7 +40,9 @@ func (o *Outbox) Attempts(ctx context.Context, id int64) ([]Attempt, error) {
 
 func insertAttempts(tx *db.Tx, batch []*attempt) error {
 	err := tx.ExecEach(`INSERT INTO attempts (write_id, number, is_check, fence, started_at) VALUES ($1, $2, $3, $4, $5)`,
-		db.RowsOf(batch, func(a *attempt) []any { return []any{a.writeID, a.number, a.write.checking, a.write.Fence, a.startedAt} }))
+		db.RowsOf(batch, func(a *attempt) []any {
+			return []any{a.writeID, a.number, a.write.checking, a.write.Fence, a.startedAt}
+		}))
 	if err != nil {
 		return fmt.Errorf("store attempts: %w", err)
 	}
@@ -48,7 +51,7 @@ func insertAttempts(tx *db.Tx, batch []*attempt) error {
 
 // saveResults stores the outcome of each write's latest attempt, and adds to its result when that attempt began.
 func saveResults(tx *db.Tx, batch []*attempt, now time.Time) error {
-	if err := loadStartTimes(tx.Reader, filter(batch, func(a *attempt) bool { return a.startedAt.IsZero() })); err != nil {
+	if err := loadStartTimes(tx.Reader, slicesx.Filter(batch, func(a *attempt) bool { return a.startedAt.IsZero() })); err != nil {
 		return err
 	}
 	for _, a := range batch {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/provider"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // Writes that share an order key are sent one at a time, in the order in which they were accepted.
@@ -61,7 +62,7 @@ func joinOrderKeys(tx *db.Tx, writes ...plannedWrite) error {
 	if err != nil {
 		return err
 	}
-	waiting := filter(positions, func(p position) bool { return p.blocked || !p.heldUntil.IsZero() })
+	waiting := slicesx.Filter(positions, func(p position) bool { return p.blocked || !p.heldUntil.IsZero() })
 	for _, p := range waiting {
 		w := ordered[p.writeID]
 		w.blocked = p.blocked

@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/usererr"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // SelectWrites begins a query whose rows can be read with Write.Columns. Outside this package, it is for package report alone.
@@ -91,10 +92,10 @@ func (o *Outbox) save(tx *db.Tx, writes ...*Write) error {
 	if err != nil {
 		return fmt.Errorf("store the progress of writes: %w", err)
 	}
-	if err := saveJobs(tx, filter(writes, func(w *Write) bool { return w.Job != nil })); err != nil {
+	if err := saveJobs(tx, slicesx.Filter(writes, func(w *Write) bool { return w.Job != nil })); err != nil {
 		return err
 	}
-	return o.afterEnding(tx, filter(writes, func(w *Write) bool { return w.State.Ended() }))
+	return o.afterEnding(tx, slicesx.Filter(writes, func(w *Write) bool { return w.State.Ended() }))
 }
 
 // afterEnding lets the writes behind some ended ones go, tells the makers of Waybill's own, and erases any that is due for that.
@@ -103,7 +104,7 @@ func (o *Outbox) afterEnding(tx *db.Tx, ended []*Write) error {
 		return err
 	}
 	var endings []Ending
-	for _, w := range filter(ended, (*Write).isOwn) {
+	for _, w := range slicesx.Filter(ended, (*Write).isOwn) {
 		endings = append(endings, Ending{Write: w, Reply: w.reply, FoundID: w.foundID})
 	}
 	if len(endings) > 0 {
@@ -111,7 +112,7 @@ func (o *Outbox) afterEnding(tx *db.Tx, ended []*Write) error {
 			return fmt.Errorf("tell routes of their writes: %w", err)
 		}
 	}
-	for _, w := range filter(ended, func(w *Write) bool { return w.erase }) {
+	for _, w := range slicesx.Filter(ended, func(w *Write) bool { return w.erase }) {
 		if err := o.Erase(tx, w.ID); err != nil {
 			return err
 		}
