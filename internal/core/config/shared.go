@@ -16,7 +16,7 @@ const sameShop = "$shop"
 func isPattern(name string) bool { return strings.Contains(name, "*") }
 
 func validPattern(pattern string) bool {
-	return isPattern(pattern) && validName.MatchString(strings.ReplaceAll(pattern, "*", "x"))
+	return isPattern(pattern) && isValidName(strings.ReplaceAll(pattern, "*", "x"))
 }
 
 // Matches reports whether a target's name equals pattern, in which * stands for any text.

@@ -13,10 +13,7 @@ import (
 
 const defaultPollEvery = time.Minute
 
-var (
-	validPollName      = regexp.MustCompile(`^[a-z0-9][a-z0-9_.-]{0,63}$`)
-	validReportedTopic = regexp.MustCompile(`^[^\s/*]+(/[^\s*]+|/\*)?$`)
-)
+var validRESTTopic = regexp.MustCompile(`^[^\s/*]+(/[^\s*]+|/\*)?$`)
 
 // Listing says how to read a list from a REST target.
 type Listing struct {
@@ -126,7 +123,8 @@ func (t *Target) validateSource(p *problems, key string) {
 	}
 	for _, name := range sortedKeys(t.Polls) {
 		poll, key := t.Polls[name], key+".polls."+name
-		p.require(validPollName.MatchString(name), key, "its name is its topic, so give it up to 64 small letters, digits, dots, dashes and underscores")
+		p.require(isValidName(name) && name == strings.ToLower(name),
+			key, "its name is its topic, so give it up to %d small letters, digits, dots, dashes and underscores", maxName)
 		poll.Listing.validate(p, key)
 		poll.RecordKeys.validate(p, key)
 		var err error
@@ -159,7 +157,7 @@ func (l Listing) validate(p *problems, key string) {
 func (c *Config) validateReportedRoute(p *problems, key string, r *Route) {
 	source := c.Targets[r.From]
 	for _, topic := range r.Topics {
-		p.require(validReportedTopic.MatchString(topic), key+".topics", `%q is not a topic; write one such as "shipments"`, topic)
+		p.require(validRESTTopic.MatchString(topic), key+".topics", `%q is not a topic; write one such as "shipments"`, topic)
 		p.require(source.Webhooks != nil || source.Polls[strings.TrimSuffix(topic, "/*")] != nil,
 			key+".topics", "%s has no poll %q, and no webhooks; it has %s", r.From, topic, Names(source.Polls))
 	}

@@ -16,7 +16,7 @@ const maxSteps = 50
 const OnlyStep = "write"
 
 var (
-	validStepName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`)
+	stepNameSyntax = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	// reservedStepNames are the variables that Waybill and jq set themselves.
 	reservedStepNames = []string{"topic", "deleted", "shop", "domain", "parent", "input", "item", "identity", "status", "headers", "ENV", "__loc__"}
 )
@@ -264,7 +264,8 @@ func (c *Config) validateSteps(p *problems, key string, r *Route) {
 type requirement func(ok bool, key, format string, args ...any)
 
 func (s *Step) validateNames(require requirement, all []*Step) {
-	require(validStepName.MatchString(s.Name), "name", "later steps use it as $NAME, so give it up to 64 letters, digits and underscores, with no digit first")
+	require(len(s.Name) <= maxName && stepNameSyntax.MatchString(s.Name),
+		"name", "later steps use it as $NAME, so give it up to %d letters, digits and underscores, with no digit first", maxName)
 	require(!slices.Contains(reservedStepNames, s.Name), "name", "$%s is one of Waybill's own variables; choose another name", s.Name)
 	isTaken := func(other *Step) bool {
 		return other.Name == s.RenamedFrom || other != s && other.RenamedFrom == s.RenamedFrom

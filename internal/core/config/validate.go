@@ -11,10 +11,15 @@ import (
 	"strings"
 )
 
+// maxName is the length of the longest name of a section or a step. A pattern that counted to it would be large once compiled.
+const maxName = 64
+
 var (
-	validName  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+	nameSyntax = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
 	validToken = regexp.MustCompile(`^[!-~]+$`)
 )
+
+func isValidName(name string) bool { return len(name) <= maxName && nameSyntax.MatchString(name) }
 
 // problems collects every mistake in a config, so that the user sees all of them at once.
 type problems []error
@@ -27,7 +32,7 @@ func (p *problems) require(ok bool, key, format string, args ...any) {
 }
 
 func (p *problems) requireName(name, key string) {
-	p.require(validName.MatchString(name), key, "a name has up to 64 letters, digits, dots, dashes and underscores")
+	p.require(isValidName(name), key, "a name has up to %d letters, digits, dots, dashes and underscores", maxName)
 }
 
 func (p *problems) requireToken(token, key, variable string) {

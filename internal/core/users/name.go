@@ -3,6 +3,7 @@ package users
 import (
 	"regexp"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/text/cases"
@@ -15,7 +16,8 @@ import (
 const MaxName = 60
 
 // validName leaves out the brackets, commas and colons with which Waybill says how an action was made.
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN .'@+_-]*$`)
+// Its Unicode classes make it large, so it is compiled at its first use.
+var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pM\pN .'@+_-]*$`) })
 
 // tidyName undoes what keyboards do to a name. A phone, for one, types a curly apostrophe.
 func tidyName(typed string) string {
@@ -28,7 +30,7 @@ func parseName(typed string) (string, error) {
 	switch {
 	case utf8.RuneCountInString(name) > MaxName:
 		return "", usererr.New(usererr.ErrInvalid, "the name is over the limit of %d characters", MaxName)
-	case !validName.MatchString(name):
+	case !validName().MatchString(name):
 		return "", usererr.New(usererr.ErrInvalid,
 			"%q cannot be a name; start with a letter or a digit, and use only those, spaces and . ' @ + _ -", name)
 	case strings.EqualFold(name, string(Operator)):

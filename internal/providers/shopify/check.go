@@ -51,7 +51,7 @@ func compileCheck(name string, c Check, definitions *jq.Definitions) (check, err
 // check in the config, the lookup of a stamp, or the built-in check of its class.
 func (p *Provider) chooseCheck(plan *provider.Plan, changes *rewrite, m mutation, key provider.Key, note *fieldNote) {
 	_, hasRule := p.safety[m.name()]
-	builtIn := classes[m.name()]
+	builtIn := classes()[m.name()]
 	switch c, configured := p.checks[m.name()]; {
 	case plan.Request.OwnCheck != nil:
 		note.Safety = planOwnCheck(plan, *plan.Request.OwnCheck, notes{FoundFor: m.key()})

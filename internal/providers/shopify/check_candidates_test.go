@@ -16,7 +16,7 @@ import (
 func TestEveryReadOfCandidatesFitsTheSchemas(t *testing.T) {
 	for version, schema := range testenv.Schemas(t) {
 		for _, mutation := range schema.Mutation.Fields {
-			c := classes[mutation.Name].candidates
+			c := classes()[mutation.Name].candidates
 			if c == nil {
 				continue
 			}

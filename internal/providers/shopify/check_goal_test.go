@@ -19,7 +19,7 @@ import (
 func TestEveryGoalFitsTheSchemas(t *testing.T) {
 	for version, schema := range testenv.Schemas(t) {
 		for _, mutation := range schema.Mutation.Fields {
-			g := classes[mutation.Name].goal
+			g := classes()[mutation.Name].goal
 			if g == nil {
 				continue
 			}

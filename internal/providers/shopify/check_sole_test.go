@@ -42,7 +42,7 @@ func planCall(t *testing.T, options Options, document, variables string) provide
 
 func TestEveryLookupOfASoleRecordFitsTheSchemas(t *testing.T) {
 	for version, schema := range testenv.Schemas(t) {
-		for name, c := range classes {
+		for name, c := range classes() {
 			if c.sole == nil {
 				continue
 			}

@@ -99,7 +99,7 @@ func TestTheSchemaGivesTheMutationsThatRunInPart(t *testing.T) {
 		}
 	}
 	for version, schema := range testenv.Schemas(t) {
-		for _, name := range slices.Sorted(maps.Keys(mutations)) {
+		for _, name := range slices.Sorted(maps.Keys(mutations())) {
 			f, definition := factsFor(name, version), schema.Mutation.Fields.ForName(name)
 			if definition == nil || len(f.resultLists) == 0 {
 				continue

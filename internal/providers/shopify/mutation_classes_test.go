@@ -15,8 +15,8 @@ import (
 
 // TestTheMutationTableIsCurrent ties the generated table to the schemas, so this test needs none.
 func TestEveryMutationHasAClass(t *testing.T) {
-	for name, history := range mutations {
-		c, found := classes[name]
+	for name, history := range mutations() {
+		c, found := classes()[name]
 		takesKey := slices.ContainsFunc(history, func(f facts) bool { return f.takesDirective || f.keyPath != "" })
 		switch {
 		case !found || c.reason == "":
@@ -25,8 +25,8 @@ func TestEveryMutationHasAClass(t *testing.T) {
 			t.Errorf("%s is %s, and whether it takes a key is %t", name, c.safety, takesKey)
 		}
 	}
-	for name := range classes {
-		if mutations[name] == nil {
+	for name := range classes() {
+		if mutations()[name] == nil {
 			t.Errorf("%s has a class, and is in no schema", name)
 		}
 	}
@@ -61,7 +61,7 @@ func inputNames(schemas map[string]*ast.Schema, mutation string, excluded []stri
 // A misspelt name would make a condition hold for every input.
 func TestConditionsNameInputsThatExist(t *testing.T) {
 	schemas := testenv.Schemas(t)
-	for name, c := range classes {
+	for name, c := range classes() {
 		for _, required := range c.conditions {
 			for _, input := range required.inputs {
 				if !slices.Contains(inputNames(schemas, name, nil), input) {
@@ -77,7 +77,7 @@ func TestConditionsNameInputsThatExist(t *testing.T) {
 func TestNoRepeatableMutationHasAnUnguardedRiskyInput(t *testing.T) {
 	risky := regexp.MustCompile(`^(notify|send|submit|search|savedSearch|create$|moves$|delta$|src$)|(ToCreate|Source|Src|Consent|Quantities|Adjustments|fileUrl)$`)
 	schemas := testenv.Schemas(t)
-	for name, c := range classes {
+	for name, c := range classes() {
 		// A script tag's src is stored as an address, and makes no file.
 		if c.safety != provider.Repeatable || name == "scriptTagUpdate" {
 			continue
@@ -136,6 +136,8 @@ func TestTheInputDecidesWhetherAMutationIsRepeatable(t *testing.T) {
 
 		`productSet(identifier: {handle: "thé-vert_2"}, input: {})`:              again,
 		`productSet(identifier: {handle: "Blue Tee"}, input: {})`:                onlyOnce,
+		`productSet(identifier: {handle: "blue--tee"}, input: {})`:               onlyOnce,
+		`productSet(identifier: {handle: "tee-"}, input: {})`:                    onlyOnce,
 		`productSet(identifier: {handle: "tee"}, input: {}, synchronous: false)`: onlyOnce,
 		`productSet(identifier: {id: "1"}, input: {}, synchronous: false)`:       again,
 		`themeFilesUpsert(files: [{body: {type: TEXT}}])`:                        again,

@@ -1,9 +1,9 @@
 package shopify
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 )
@@ -108,8 +108,13 @@ func keepsItsName(identifier, input string) condition {
 	}
 }
 
-// plainHandle matches words with no capital letters, joined by single hyphens.
-var plainHandle = regexp.MustCompile(`^[\p{Ll}\p{Lo}\d_]+(-[\p{Ll}\p{Lo}\d_]+)*$`)
+// isPlainHandle reports whether a handle is words with no capital letters, joined by single hyphens.
+func isPlainHandle(handle string) bool {
+	isForbidden := func(r rune) bool {
+		return !unicode.In(r, unicode.Ll, unicode.Lo) && !strings.ContainsRune("0123456789_-", r)
+	}
+	return !strings.ContainsFunc(handle, isForbidden) && !slices.Contains(strings.Split(handle, "-"), "")
+}
 
 // hasPlainHandle requires that an upsert's handle is one that Shopify stores as it is. "Blue Tee" is stored as
 // "blue-tee", so a repeat might not find the record, and create a second one.
@@ -118,7 +123,7 @@ func hasPlainHandle(identifier string) condition {
 		text: "a handle in " + asCode(identifier) + " is lower-case words joined by hyphens", inputs: []string{identifier},
 		holds: func(arguments gjson.Result) bool {
 			handle := arguments.Get(identifier + ".handle")
-			return handle.Type == gjson.Null || plainHandle.MatchString(handle.Str)
+			return handle.Type == gjson.Null || isPlainHandle(handle.Str)
 		},
 	}
 }

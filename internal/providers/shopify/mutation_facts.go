@@ -19,7 +19,7 @@ type facts struct {
 // factsFor returns what the schema of an API version says about a mutation, or the zero value for one that
 // Waybill does not know. A version newer than the table is taken to be like the newest in it.
 func factsFor(mutation, version string) (found facts) {
-	for _, f := range mutations[mutation] {
+	for _, f := range mutations()[mutation] {
 		if f.since <= max(version, oldestVersion) {
 			found = f
 		}

@@ -33,10 +33,10 @@ type pageData struct {
 func (d pageData) Percent(n int) int { return (100*n + d.Total/2) / d.Total }
 
 func newPageData() pageData {
-	d := pageData{Oldest: oldestVersion, Total: len(classes)}
-	for _, name := range slices.Sorted(maps.Keys(classes)) {
-		c := classes[name]
-		for _, f := range mutations[name] {
+	d := pageData{Oldest: oldestVersion, Total: len(classes())}
+	for _, name := range slices.Sorted(maps.Keys(classes())) {
+		c := classes()[name]
+		for _, f := range mutations()[name] {
 			d.Newest = max(d.Newest, f.since)
 		}
 		row := pageRow{Name: name, Reason: c.reason}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"sync"
 
 	"github.com/shopspring/decimal"
 	"github.com/tidwall/gjson"
@@ -63,12 +64,12 @@ func (c Client) amountDue(ctx context.Context, order string) (due decimal.Decima
 	return due, err
 }
 
-var amountSyntax = regexp.MustCompile(`^-?\d{1,20}(\.\d{1,20})?$`)
+var amountSyntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^-?\d{1,20}(\.\d{1,20})?$`) })
 
 // amountIn refuses an exponent, since comparing an amount such as 1e999999999 would take all the memory.
 func amountIn(node gjson.Result, field string) (decimal.Decimal, error) {
 	text := node.Get(field + ".presentmentMoney.amount").String()
-	if !amountSyntax.MatchString(text) {
+	if !amountSyntax().MatchString(text) {
 		return decimal.Decimal{}, &ReadError{Reason: fmt.Sprintf("the shop gave %.40q as a %s", text, field)}
 	}
 	return decimal.NewFromString(text)

@@ -116,7 +116,7 @@ func repeatableInSimulator(t *testing.T) []string {
 		}
 		for _, definition := range slices.Concat(schema.Definitions, schema.Extensions) {
 			for _, field := range definition.Fields {
-				if definition.Name == "Mutation" && classes[field.Name].safety == provider.Repeatable {
+				if definition.Name == "Mutation" && classes()[field.Name].safety == provider.Repeatable {
 					names[field.Name] = true
 				}
 			}
@@ -155,7 +155,7 @@ func TestARepeatableMutationRunTwiceLeavesTheShopAsRunOnce(t *testing.T) {
 				doubled[name] = doubled[name] || result.afterOne != result.afterTwo
 			case result.afterOne != result.afterTwo:
 				rt.Fatalf("%s\nafter one run: %s\nafter two:     %s", documents[i], result.afterOne, result.afterTwo)
-			case result.first.Verdict == provider.Applied && result.second.Verdict != provider.Applied && !classes[name].mayRefuseRepeat:
+			case result.first.Verdict == provider.Applied && result.second.Verdict != provider.Applied && !classes()[name].mayRefuseRepeat:
 				rt.Fatalf("%s: the table says that a repeat succeeds, and it got: %s", documents[i], result.second.Reason)
 			case result.first.Verdict == provider.Applied:
 				repeated[name] = true

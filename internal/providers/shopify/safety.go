@@ -75,7 +75,7 @@ func (p *Provider) safetyOf(m mutation, hasKey bool) provider.Safety {
 	if hasKey {
 		return provider.Keyed
 	}
-	if classes[m.name()].allowsRepeat(m.arguments) {
+	if classes()[m.name()].allowsRepeat(m.arguments) {
 		return provider.Repeatable
 	}
 	return provider.Once
