@@ -80,14 +80,13 @@ func (s sections) add(name string, section any) {
 // addGraphQLFiles counts the text of each route's GraphQL files as keys of that route. It must run while their paths
 // are still as the config has them, so that the folder in which a node keeps its config makes no difference.
 func (c *Config) addGraphQLFiles(folder string) {
-	for _, routes := range []map[string]*Route{c.Routes, c.SharedRoutes} {
-		for name, route := range routes {
-			section := c.written["routes."+name] // A shop's copy of a shared route has none.
-			for _, document := range route.documentFiles() {
-				if section != nil {
-					section[*document], _ = ReadGraphQL(pathFrom(folder, *document)) // Compiling the route reports a missing file.
-				}
-			}
+	for name, route := range c.allRoutes() {
+		section := c.written["routes."+name]
+		if section == nil { // A shop's copy of a shared route has no section of its own.
+			continue
+		}
+		for _, file := range route.documentFiles() {
+			section[*file], _ = ReadGraphQL(pathFrom(folder, *file)) // Compiling the route reports a missing file.
 		}
 	}
 }

@@ -28,10 +28,8 @@ func (c *Config) readJQFiles(folder string) (all []byte, err error) {
 	for _, target := range c.Targets {
 		target.Definitions = c.definitions
 	}
-	for _, routes := range []map[string]*Route{c.Routes, c.SharedRoutes} {
-		for _, route := range routes {
-			route.Definitions = c.definitions
-		}
+	for _, route := range c.allRoutes() {
+		route.Definitions = c.definitions
 	}
 	return all, nil
 }

@@ -42,27 +42,27 @@ func Load(path string) (*Config, error) {
 	if config.File, err = filepath.Abs(path); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	resolvePath := func(file *string) {
-		if *file != "" && !strings.Contains(*file, "://") {
-			*file = pathFrom(filepath.Dir(path), *file)
-		}
-	}
-	for _, file := range []*string{&config.Database, &config.TLS.Cert, &config.TLS.Key, &config.WebhookTLS.Cert, &config.WebhookTLS.Key} {
-		resolvePath(file)
-	}
-	for _, feed := range config.Feeds {
-		resolvePath(&feed.Folder)
-	}
-	for _, routes := range []map[string]*Route{config.Routes, config.SharedRoutes} {
-		for _, route := range routes {
-			for _, document := range route.documents() {
-				if !isInlineGraphQL(*document) {
-					resolvePath(document)
-				}
-			}
-		}
-	}
+	config.resolvePaths(filepath.Dir(path))
 	return config, nil
+}
+
+// resolvePaths starts each of the config's relative paths from a folder.
+func (c *Config) resolvePaths(folder string) {
+	// It is a set because the copies of a shared route have the same steps, whose paths must get the folder only once.
+	paths := map[*string]bool{&c.Database: true, &c.TLS.Cert: true, &c.TLS.Key: true, &c.WebhookTLS.Cert: true, &c.WebhookTLS.Key: true}
+	for _, feed := range c.Feeds {
+		paths[&feed.Folder] = true
+	}
+	for _, route := range c.allRoutes() {
+		for _, file := range route.documentFiles() {
+			paths[file] = true
+		}
+	}
+	for path := range paths {
+		if *path != "" && !strings.Contains(*path, "://") {
+			*path = pathFrom(folder, *path)
+		}
+	}
 }
 
 // pathFrom returns a path as it is if that is absolute, and otherwise starts it from a folder.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -42,6 +43,14 @@ func (c *Config) RoutesByShop() map[string][]string {
 		byShop[shop] = append(byShop[shop], name)
 	}
 	return byShop
+}
+
+// allRoutes returns the shared routes, their copies and all other routes, by name.
+func (c *Config) allRoutes() map[string]*Route {
+	all := map[string]*Route{}
+	maps.Copy(all, c.Routes)
+	maps.Copy(all, c.SharedRoutes)
+	return all
 }
 
 // separateShared moves the routes and reconciliations that name their shops by a pattern out of Routes and

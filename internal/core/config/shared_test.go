@@ -2,6 +2,8 @@ package config
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -55,6 +57,36 @@ func TestMistakesInSharedRoutesAreNamed(t *testing.T) {
 		if _, err := Parse([]byte(text)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestASharedRoutesGraphQLFilesAreFoundBesideAConfigInAnotherFolder(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const text = minimal + `webhook_secrets = ["s"]
+		[routes.tag]
+		from = "*"
+		topics = ["orders/create"]
+		deliver = "once"
+		to = "$shop"
+		[[routes.tag.steps]]
+		name = "tag"
+		find = { query = "find.graphql", found = ".data.order" }
+		mutation = "tag.graphql"
+		transform = "{id}"`
+	path := filepath.Join("etc", DefaultFile)
+	if err := os.Mkdir("etc", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	config, err := Load(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	step := config.Routes["tag@shop"].Steps[0]
+	if step.Mutation != filepath.Join("etc", "tag.graphql") || step.Find.Query != filepath.Join("etc", "find.graphql") {
+		t.Errorf("got %s and %s, want both directly in etc", step.Mutation, step.Find.Query)
 	}
 }
 
