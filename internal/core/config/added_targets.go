@@ -28,6 +28,21 @@ func ReadSettings(text []byte) (settings Settings, err error) {
 	return environment{}.settingsOf(keys)
 }
 
+// settingsOf expands each ${NAME} in the keys of a section, and gives their values as JSON.
+func (env environment) settingsOf(keys map[string]any) (Settings, error) {
+	if err := env.expandAll(reflect.ValueOf(keys)); err != nil {
+		return nil, err
+	}
+	settings := Settings{}
+	for key, value := range keys {
+		var err error
+		if settings[key], err = json.Marshal(value); err != nil {
+			return nil, fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	return settings, nil
+}
+
 // Unset is the value that makes Settings.With remove a key.
 var Unset = json.RawMessage("null")
 

@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -63,6 +62,7 @@ func (env environment) parseCandidate(text []byte, folder, routeName string) (*C
 	}
 	candidate := &Candidate{Routes: map[string]Settings{}, JQFiles: typed.JQFiles, Files: map[string]string{}}
 	files := slices.Clone(typed.JQFiles)
+	// The loop follows after from route to route, and ends if that leads in a circle.
 	for ; typed.Routes[name] != nil && candidate.Routes[name] == nil; name = typed.Routes[name].After {
 		settings, err := env.settingsOf(untyped.Routes[name])
 		if err != nil {
@@ -86,16 +86,6 @@ func (env environment) parseCandidate(text []byte, folder, routeName string) (*C
 	return candidate, nil
 }
 
-// documentFiles returns the keys of a route that name a GraphQL file.
-func (r *Route) documentFiles() (files []*string) {
-	for _, document := range r.documents() {
-		if *document != "" && !isInlineGraphQL(*document) {
-			files = append(files, document)
-		}
-	}
-	return files
-}
-
 // WithCandidate returns a config that has the targets of c, and only the candidate's routes. It does not change c.
 func (c *Config) WithCandidate(candidate *Candidate) (*Config, error) {
 	next := &Config{Targets: c.Targets, Routes: map[string]*Route{}, Reconcile: map[string]*Reconcile{}}
@@ -112,9 +102,9 @@ func (c *Config) WithCandidate(candidate *Candidate) (*Config, error) {
 		}
 		route.fillDefaults(c.Targets[route.From].IsRESTSource())
 		route.Definitions, next.Routes[name] = next.definitions, route
-		for _, name := range append(route.Destinations(), route.From) {
-			if c.Targets[name] == nil && name != "" && name != sameShop && !isPattern(name) {
-				return nil, fmt.Errorf("a route is tried with the targets that are in force, and %s is not one of them; add that target first", name)
+		for _, target := range append(route.Destinations(), route.From) {
+			if c.Targets[target] == nil && target != "" && target != sameShop && !isPattern(target) {
+				return nil, fmt.Errorf("a route is tried with the targets that are in force, and %s is not one of them; add that target first", target)
 			}
 		}
 	}
@@ -139,26 +129,11 @@ func (c *Candidate) route(name string) (*Route, error) {
 		return nil, errors.Join(p...)
 	}
 	for _, step := range route.Steps {
-		step.lines = map[string]int{}
+		step.lines = map[string]int{} // Locate then names the step, with no line.
 	}
 	for _, document := range route.documentFiles() {
 		p.require(isInlineGraphQL(c.Files[*document]), "routes."+name, "%s holds no GraphQL", *document)
 		*document = c.Files[*document]
 	}
 	return route, errors.Join(p...)
-}
-
-// settingsOf expands each ${NAME} in the keys of a section, and gives their values as JSON.
-func (env environment) settingsOf(keys map[string]any) (Settings, error) {
-	if err := env.expandAll(reflect.ValueOf(keys)); err != nil {
-		return nil, err
-	}
-	settings := Settings{}
-	for key, value := range keys {
-		var err error
-		if settings[key], err = json.Marshal(value); err != nil {
-			return nil, fmt.Errorf("%s: %w", key, err)
-		}
-	}
-	return settings, nil
 }

@@ -43,16 +43,16 @@ func (env environment) readSections(text []byte) (sections, error) {
 	if err := env.expandAll(reflect.ValueOf(keys)); err != nil {
 		return nil, err
 	}
-	all, isNamed := sections{}, map[string]bool{}
+	all, hasNamedSections := sections{}, map[string]bool{}
 	for field := range reflect.TypeFor[Config]().Fields() {
-		isNamed[field.Tag.Get("toml")] = field.Type.Kind() == reflect.Map
+		hasNamedSections[field.Tag.Get("toml")] = field.Type.Kind() == reflect.Map
 	}
 	for key, value := range keys {
 		key = strings.ToLower(key) // The TOML decoder takes a key in any case.
 		named, isTable := value.(map[string]any)
 		switch {
 		case slices.Contains(restartKeys, key):
-		case isTable && isNamed[key]:
+		case isTable && hasNamedSections[key]:
 			for name, section := range named {
 				all.add(key+"."+name, section)
 			}

@@ -40,19 +40,17 @@ func (c *Config) validateCorrections(p *problems, key string, r *Route) {
 		c.validateCorrect(require, r, &Step{To: r.To, Fulfil: r.Fulfil, Path: r.Path, Mutation: r.Mutation, Correct: r.Correct})
 	}
 	for _, step := range r.Steps {
-		if step.Correct == nil {
-			continue
+		if step.Correct != nil {
+			c.validateCorrect(p.inStep(key, step), r, step)
 		}
-		c.validateCorrect(func(ok bool, stepKey, format string, args ...any) {
-			p.require(ok, key+": "+step.Locate(stepKey), format, args...)
-		}, r, step)
 	}
 }
 
 func (c *Config) validateCorrect(require requirement, r *Route, s *Step) {
-	correct, isShop := s.Correct, c.isShop(s.To) || s.To == sameShop
+	correct, isShop := s.Correct, c.sendsToShop(s.To)
 	require(r.Deliver == "once", "correct", `it applies only to deliver = "once"; other routes are corrected by a replay`)
-	require(s.Path != "" || s.Mutation != "" || len(r.Steps) > 0 && r.Correct != nil, "correct", "it updates what a path or a mutation has made, and there is none beside it")
+	isMisplaced := len(r.Steps) > 0 && r.Correct != nil // validateCorrections has reported that already.
+	require(s.Path != "" || s.Mutation != "" || isMisplaced, "correct", "it updates what a path or a mutation has made, and there is none beside it")
 	require((correct.Path == "") != (correct.Mutation == ""), "correct", "give either path, or for a shop mutation")
 	require(correct.Mutation == "" || isShop && correct.Transform != "" && correct.Method == "",
 		"correct.mutation", "a mutation needs a Shopify target in to, a transform that gives its variables, and no method")

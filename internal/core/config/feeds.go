@@ -141,7 +141,7 @@ func (l *Limit) UnmarshalText(text []byte) error {
 }
 
 func (c *Config) fillFeeds() {
-	shops := slices.DeleteFunc(sortedKeys(c.Targets), func(name string) bool { return !c.isShop(name) })
+	shops := c.shopNames()
 	for name, f := range c.Feeds {
 		setDefault(&f.Sync, name)
 		f.Sync = strings.ToLower(f.Sync)

@@ -82,7 +82,7 @@ func (c *Config) fillReconcile() {
 	if c.Reconcile == nil {
 		c.Reconcile = map[string]*Reconcile{}
 	}
-	shops := slices.DeleteFunc(sortedKeys(c.Targets), func(name string) bool { return !c.isShop(name) })
+	shops := c.shopNames()
 	covered := map[[2]string]bool{}
 	for name, r := range c.Reconcile {
 		setDefault(&r.Resource, name)

@@ -121,12 +121,12 @@ func parseDateOrTime(value any) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%q is not a moment; write a date, as in 2026-12-01, or a time with its offset, as in 2026-12-01T09:00:00-05:00", text)
 }
 
-func (r *Route) fillDefaults(isReported bool) {
+func (r *Route) fillDefaults(isFromREST bool) {
 	r.Deliver = strings.ToLower(r.Deliver)
 	for i, topic := range r.Topics {
 		r.Topics[i] = strings.ToLower(strings.TrimSpace(topic))
 	}
-	if !isReported && r.isOnceForEachEdit() {
+	if !isFromREST && r.isOnceForEachEdit() {
 		r.Deliver = "every"
 	}
 	if r.Mutation == "" && r.Fulfil == "" && len(r.Steps) == 0 {
@@ -156,23 +156,23 @@ func (c *Config) validateRoutes(p *problems) {
 }
 
 func (c *Config) validateRoute(p *problems, key string, r *Route) {
-	isReported := c.Targets[r.From].IsRESTSource()
-	if isReported {
-		c.validateReportedRoute(p, key, r)
+	isFromREST := c.Targets[r.From].IsRESTSource()
+	if isFromREST {
+		c.validateRouteFromREST(p, key, r)
 	}
-	p.require(isReported || c.isShop(r.From) || validPattern(r.From), key+".from", shopOrPatternAdvice+", or a REST target that has webhooks or polls")
+	p.require(isFromREST || c.isShop(r.From) || validPattern(r.From), key+".from", shopOrPatternAdvice+", or a REST target that has webhooks or polls")
 	p.require(!c.isShop(r.From) || len(c.Targets[r.From].WebhookSecrets) > 0, key+".from", "add webhook_secrets to targets.%s", r.From)
 	p.require(c.Targets[r.To] != nil || r.To == sameShop, key+".to",
 		"there is no target %q; add its [targets.NAME] section, or write %q for the event's own shop", r.To, sameShop)
 	p.require(len(r.Topics) > 0, key+".topics", `list at least one, such as "orders/create"`)
 	for _, topic := range r.Topics {
-		p.require(isReported || validTopic.MatchString(topic), key+".topics", `%q is not a topic; write one such as "orders/create" or "orders/*"`, topic)
+		p.require(isFromREST || validTopic.MatchString(topic), key+".topics", `%q is not a topic; write one such as "orders/create" or "orders/*"`, topic)
 	}
 	p.require(slices.Contains([]string{"once", "latest", "every"}, r.Deliver), key+".deliver", `use "once", "latest" or "every"`)
 	p.require((r.Path == "") != (r.Mutation == "") || len(r.Steps) > 0 || r.Fulfil != "", key, "give either path, or for a shop mutation or fulfil, or steps")
 	c.validateSteps(p, key, r)
 	c.validateCorrections(p, key, r)
-	p.require(r.Mutation == "" || (c.isShop(r.To) || r.To == sameShop) && r.Transform != "" && r.Method == "",
+	p.require(r.Mutation == "" || c.sendsToShop(r.To) && r.Transform != "" && r.Method == "",
 		key+".mutation", "it needs a Shopify target in to, a transform that gives its variables, and no method")
 	var err error
 	r.CreatedAfter, err = parseDateOrTime(r.CreatedAfterValue)

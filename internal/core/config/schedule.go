@@ -74,11 +74,3 @@ func (s Schedule) validate(p *problems, key string) {
 		p.require(err == nil, key+".cron", `%v; write the minute, hour, day, month and weekday, as in "0 2 * * *"`, err)
 	}
 }
-
-// requireZone checks that zone is empty or names a time zone, and reports whether that is so.
-func (p *problems) requireZone(zone, key string) bool {
-	_, err := time.LoadLocation(zone)
-	isZone := err == nil && zone != "Local"
-	p.require(isZone, key, `%q is not a time zone; write one such as "America/Los_Angeles"`, zone)
-	return isZone
-}

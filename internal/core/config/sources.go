@@ -1,7 +1,6 @@
 package config
 
 import (
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,31 +13,6 @@ import (
 const defaultPollEvery = time.Minute
 
 var validRESTTopic = regexp.MustCompile(`^[^\s/*]+(/[^\s*]+|/\*)?$`)
-
-// Listing says how to read a list from a REST target.
-type Listing struct {
-	// The request's method, GET or POST.
-	// Default: POST if there is a `transform`, and otherwise GET
-	Method string `toml:"method"`
-	// The list's path, with `{…}` parts as on a route, in which `.` is null.
-	Path string `toml:"path"`
-	// An expression that gives the body, for an API that is read by POST. The request must still change nothing.
-	Transform string `toml:"transform"`
-	// More headers for the request, with `{…}` parts as on a route.
-	Headers map[string]string `toml:"headers"`
-	// An expression that starts with `.`, `(` or `[` and gives the page's records or one list of them, or else a dotted path such
-	// as `data.orders`.
-	// Default: The reply's only list
-	Items string `toml:"items"`
-	// An expression over the reply, with `$headers`, that gives the next page's address, or null after the last page. The address
-	// must be under the target's `url`.
-	Next string `toml:"next"`
-	// The dotted path of the next page's cursor in the reply.
-	Cursor string `toml:"cursor"`
-	// The query parameter that takes the cursor.
-	// Default: `"after"`
-	CursorParam string `toml:"cursor_param"`
-}
 
 // RecordKeys says how to read the id and the time of a REST target's record.
 type RecordKeys struct {
@@ -147,14 +121,8 @@ func (k RecordKeys) validate(p *problems, key string) {
 	p.requireZone(k.Zone, key+".zone")
 }
 
-func (l Listing) validate(p *problems, key string) {
-	method := strings.ToUpper(l.Method)
-	p.require(strings.HasPrefix(l.Path, "/"), key+".path", "write the list's path, starting with /")
-	p.require(method == "" || method == http.MethodPost || method == http.MethodGet && l.Transform == "", key+".method", "use GET, or POST if the read has a transform")
-}
-
-// validateReportedRoute checks what is particular to a route from a REST target.
-func (c *Config) validateReportedRoute(p *problems, key string, r *Route) {
+// validateRouteFromREST checks what is particular to a route from a REST target.
+func (c *Config) validateRouteFromREST(p *problems, key string, r *Route) {
 	source := c.Targets[r.From]
 	for _, topic := range r.Topics {
 		p.require(validRESTTopic.MatchString(topic), key+".topics", `%q is not a topic; write one such as "shipments"`, topic)

@@ -4,22 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 )
 
-// maxSteps lies well above the longest flow that an ERP needs.
-const maxSteps = 50
-
 // OnlyStep is the name of the one step of a route that has find or fulfil, and no steps.
 const OnlyStep = "write"
-
-var (
-	stepNameSyntax = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	// reservedStepNames are the variables that Waybill and jq set themselves.
-	reservedStepNames = []string{"topic", "deleted", "shop", "domain", "parent", "input", "item", "identity", "status", "headers", "ENV", "__loc__"}
-)
 
 // Step is one part of a route's work: a read, a write, both, or an expression alone.
 type Step struct {
@@ -110,7 +100,7 @@ func (s *Step) Target(source string) string {
 
 // Locate names one of the step's keys for a message, with its line. The empty key names the whole step.
 func (s *Step) Locate(key string) string {
-	if s.lines == nil { // It is the one step of a route that has none.
+	if s.lines == nil { // FlowSteps made it from the keys of a route that has no steps.
 		return cmp.Or(key, "its keys")
 	}
 	outer, _, _ := strings.Cut(key, ".")
@@ -121,7 +111,7 @@ func (s *Step) Locate(key string) string {
 	return strings.TrimSuffix(strings.TrimSpace(location)+": "+key, ": ")
 }
 
-// HasFlow reports whether the route's work is done in steps, as that of a route with find or fulfil is too.
+// HasFlow reports whether the route's work is done in steps. A route with find or fulfil counts as having one.
 func (r *Route) HasFlow() bool { return len(r.Steps) > 0 || r.Find != nil || r.Fulfil != "" }
 
 // Fulfils reports whether the route, or one of its steps, fulfils a shop's orders.
@@ -129,7 +119,7 @@ func (r *Route) Fulfils(shop string) bool {
 	return slices.ContainsFunc(r.FlowSteps(), func(s *Step) bool { return s.Fulfil != "" && s.Target(r.From) == shop })
 }
 
-// FlowSteps returns the route's steps. A route that has find or fulfil, and no steps, is a route of one.
+// FlowSteps returns the route's steps. For a route that has find or fulfil and no steps, it makes one from the route's own keys.
 func (r *Route) FlowSteps() []*Step {
 	if len(r.Steps) > 0 || !r.HasFlow() {
 		return r.Steps
@@ -151,56 +141,6 @@ func (r *Route) Destinations() []string {
 	return targets
 }
 
-// isInlineGraphQL reports whether the value of a mutation or a query is the document itself, and not a file's name.
-func isInlineGraphQL(value string) bool { return strings.Contains(value, "{") }
-
-// ReadGraphQL returns the document that the value of a mutation or a query holds or names.
-func ReadGraphQL(value string) (string, error) {
-	if isInlineGraphQL(value) {
-		return value, nil
-	}
-	text, err := readText(value)
-	return string(text), err
-}
-
-// Mutations returns the values of the mutation keys with which the route writes to a shop.
-func (r *Route) Mutations(shop string) (values []string) {
-	add := func(to, mutation string, correct *Correct) {
-		if to == shop && mutation != "" {
-			values = append(values, mutation)
-		}
-		if to == shop && correct != nil && correct.Mutation != "" {
-			values = append(values, correct.Mutation)
-		}
-	}
-	add(r.To, r.Mutation, r.Correct)
-	for _, step := range r.Steps {
-		add(step.Target(r.From), step.Mutation, step.Correct)
-	}
-	return values
-}
-
-// documents returns the keys of a route that hold a GraphQL document, or the name of its file.
-func (r *Route) documents() []*string {
-	documents := []*string{&r.Mutation}
-	if r.Find != nil {
-		documents = append(documents, &r.Find.Query)
-	}
-	if r.Correct != nil {
-		documents = append(documents, &r.Correct.Mutation)
-	}
-	for _, step := range r.Steps {
-		documents = append(documents, &step.Mutation)
-		if step.Find != nil {
-			documents = append(documents, &step.Find.Query)
-		}
-		if step.Correct != nil {
-			documents = append(documents, &step.Correct.Mutation)
-		}
-	}
-	return documents
-}
-
 func (r *Route) fillStepDefaults() {
 	for _, step := range r.Steps {
 		setDefault(&r.To, step.To)
@@ -218,7 +158,7 @@ func (r *Route) fillStepDefaults() {
 	}
 }
 
-// fillDefaults takes the path of the write, which an RPC API's reads share.
+// fillDefaults gives a read by POST the path of its write, since an RPC API has one path for both.
 func (f *Find) fillDefaults(writePath string) {
 	if f == nil || f.Query != "" {
 		return
@@ -229,81 +169,4 @@ func (f *Find) fillDefaults(writePath string) {
 		setDefault(&f.Path, writePath)
 	}
 	setDefault(&f.Method, http.MethodGet)
-}
-
-func (c *Config) validateSteps(p *problems, key string, r *Route) {
-	if len(r.Steps) > 0 {
-		ownKeys := r.Path + r.Mutation + r.Method + r.Transform + r.Identity + r.Fulfil
-		p.require(ownKeys == "" && r.Find == nil && r.Headers == nil, key,
-			"it has steps, so move its path, method, mutation, transform, find, identity, fulfil and headers into a step")
-		p.require(len(r.Steps) <= maxSteps, key+".steps", "a route has at most %d", maxSteps)
-	} else {
-		p.require(r.Identity == "" || r.Find != nil, key+".identity", "add find, to look for the record that has this identity")
-	}
-	p.require(r.Wait.Duration == 0 || r.Fulfil != "", key+".wait", "on a route it applies only to fulfil")
-	names, fulfilled := map[string]bool{}, map[string]bool{}
-	for _, step := range r.FlowSteps() {
-		require := func(ok bool, stepKey, format string, args ...any) {
-			p.require(ok, key+": "+step.Locate(stepKey), format, args...)
-		}
-		require(!names[step.Name], "name", "an earlier step has this name; give each its own")
-		names[step.Name] = true
-		step.validateNames(require, r.Steps)
-		if step.Fulfil != "" {
-			require(!fulfilled[step.To], "fulfil", "an earlier step fulfils in the same shop, and one event is one shipment; give fulfil all of its lines")
-			fulfilled[step.To] = true
-			step.validateFulfil(require)
-		} else {
-			step.validateKeys(require, r.Deliver)
-		}
-		c.validateStepTarget(require, step)
-	}
-}
-
-// requirement records a problem with one key of a step, unless ok is true.
-type requirement func(ok bool, key, format string, args ...any)
-
-func (s *Step) validateNames(require requirement, all []*Step) {
-	require(len(s.Name) <= maxName && stepNameSyntax.MatchString(s.Name),
-		"name", "later steps use it as $NAME, so give it up to %d letters, digits and underscores, with no digit first", maxName)
-	require(!slices.Contains(reservedStepNames, s.Name), "name", "$%s is one of Waybill's own variables; choose another name", s.Name)
-	isTaken := func(other *Step) bool {
-		return other.Name == s.RenamedFrom || other != s && other.RenamedFrom == s.RenamedFrom
-	}
-	require(s.RenamedFrom == "" || !slices.ContainsFunc(all, isTaken), "renamed_from", "a step is still called %s, or is renamed from it too", s.RenamedFrom)
-}
-
-func (s *Step) validateKeys(require requirement, deliver string) {
-	onlyReads := s.Find != nil && !s.Writes()
-	require(s.Writes() || s.Find != nil || s.Result != "", "", "it does nothing; give it find, path, mutation, fulfil or result")
-	require(s.Path == "" || s.Mutation == "", "mutation", "give either path or mutation")
-	require(s.Writes() || s.Transform == "" && s.Method == "", "", "transform and method belong to a write; add path or mutation, or move them into find")
-	require(s.Key == "" || s.Each != "", "key", "add each, to list the items")
-	require(s.Identity == "" || s.Find != nil, "identity", "add find, to look for the record that has this identity")
-	require(!onlyReads || s.Result == "", "result", "the step only reads, so its result is what find.found gives; move the expression there")
-	require(onlyReads || !s.Optional, "optional", "it applies only to a step that has find and no write")
-	require(onlyReads || s.Wait.Duration == 0, "wait", "it applies only to a step that has find and no write")
-	if s.Find == nil {
-		return
-	}
-	require(onlyReads || deliver == "once" || s.Identity != "", "find",
-		"with deliver = %q, find with a write creates the record if it is absent, and needs identity; make an update a step of its own", deliver)
-	require((s.Find.Path == "") != (s.Find.Query == ""), "find", "give either path, or for a shop query")
-	require(s.Find.Found != "", "find", "add found, an expression that gives the record or its id from the reply")
-	require(s.Find.Path == "" || s.Find.Method == http.MethodPost || s.Find.Method == http.MethodGet && s.Find.Transform == "",
-		"find.method", "use GET, or POST if the read has a transform")
-}
-
-func (s *Step) validateFulfil(require requirement) {
-	others := s.Path + s.Mutation + s.Method + s.Transform + s.Result + s.Identity + s.Each + s.Key
-	require(others == "" && s.Find == nil && s.Headers == nil && !s.Optional, "fulfil", "it makes its own reads and writes, so it takes only to, when and wait beside it")
-}
-
-func (c *Config) validateStepTarget(require requirement, s *Step) {
-	isShop := c.isShop(s.To) || s.To == sameShop
-	require(isShop || c.Targets[s.To] != nil, "to", "there is no target %q; add its [targets.NAME] section, or write %q for the event's own shop", s.To, sameShop)
-	require(s.Mutation == "" || isShop && s.Transform != "" && s.Method == "",
-		"mutation", "it needs a Shopify target in to, a transform that gives its variables, and no method")
-	require(s.Fulfil == "" || isShop, "fulfil", "it needs a Shopify target in to")
-	require(s.Find == nil || s.Find.Query == "" || isShop && s.Find.Method == "", "find.query", "it needs a Shopify target in to, and no method")
 }

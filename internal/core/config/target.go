@@ -55,6 +55,14 @@ func (c *Config) isShop(name string) bool {
 	return c.Targets[name] != nil && c.Targets[name].Kind == Shopify
 }
 
+// sendsToShop reports whether the value of a route's or a step's to is a shop, by its name or as $shop.
+func (c *Config) sendsToShop(to string) bool { return to == sameShop || c.isShop(to) }
+
+// shopNames returns the names of the targets that are shops, in order.
+func (c *Config) shopNames() []string {
+	return slices.DeleteFunc(sortedKeys(c.Targets), func(name string) bool { return !c.isShop(name) })
+}
+
 func (c *Config) validateTarget(p *problems, name string) {
 	target, key := c.Targets[name], "targets."+name
 	p.requireName(name, key)

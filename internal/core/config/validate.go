@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // maxName is the length of the longest name of a section or a step. A pattern that counted to it would be large once compiled.
@@ -42,6 +43,14 @@ func (p *problems) requireToken(token, key, variable string) {
 func (p *problems) requireAddress(address, key string) {
 	_, _, err := net.SplitHostPort(address)
 	p.require(err == nil, key, `write an address with a port, such as %q`, defaultListen)
+}
+
+// requireZone checks that zone is empty or names a time zone, and reports whether that is so.
+func (p *problems) requireZone(zone, key string) bool {
+	_, err := time.LoadLocation(zone)
+	isZone := err == nil && zone != "Local"
+	p.require(isZone, key, `%q is not a time zone; write one such as "America/Los_Angeles"`, zone)
+	return isZone
 }
 
 func sortedKeys[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
