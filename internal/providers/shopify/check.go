@@ -47,8 +47,8 @@ func compileCheck(name string, c Check, definitions *jq.Definitions) (check, err
 	return check{Check: c, variables: variables}, err
 }
 
-// chooseCheck gives a mutation the first check that applies: the proof that came with the request, the
-// check in the config, the lookup of a stamp, or the built-in check of its class.
+// chooseCheck gives a mutation the first check that applies: the one that came with the request, the
+// one in the config, the lookup of a stamp, or the built-in check of its class.
 func (p *Provider) chooseCheck(plan *provider.Plan, changes *rewrite, m mutation, key provider.Key, note *fieldNote) {
 	_, hasRule := p.safety[m.name()]
 	builtIn := classes()[m.name()]
@@ -94,17 +94,26 @@ func planOwnCheck(write *provider.Plan, check provider.OwnCheck, n notes) provid
 // planCheck attaches the query in body to a write as its check. It returns Checked, or Once if the query
 // cannot be parsed.
 func planCheck(write *provider.Plan, body []byte, n notes) provider.Safety {
-	doc, err := parseRequest(nil, body)
+	check, err := newCheckPlan(write.Request.Path, body, n)
 	if err != nil {
 		return provider.Once
 	}
-	checkNotes, _ := json.Marshal(n)
-	header := http.Header{"Content-Type": {"application/json"}, "Shopify-Search-Query-Debug": {"1"}}
-	write.Check = &provider.Plan{
-		Request: provider.Request{Method: http.MethodPost, Path: write.Request.Path, Header: header, Body: body},
-		Safety:  provider.Read, Demand: estimate(doc, nil), Notes: checkNotes,
-	}
+	write.Check = check
 	return provider.Checked
+}
+
+// newCheckPlan plans the query in body, with the notes that tell Judge how to read its reply.
+func newCheckPlan(path string, body []byte, n notes) (*provider.Plan, error) {
+	doc, err := parseRequest(nil, body)
+	if err != nil {
+		return nil, err
+	}
+	checkNotes, _ := json.Marshal(n) // Notes hold only text, numbers and JSON that Waybill has made.
+	header := http.Header{"Content-Type": {"application/json"}, searchDebugHeader: {"1"}}
+	return &provider.Plan{
+		Request: provider.Request{Method: http.MethodPost, Path: path, Header: header, Body: body},
+		Safety:  provider.Read, Demand: estimate(doc, nil), Notes: checkNotes,
+	}, nil
 }
 
 // hasNoEmptyValue reports whether variables is an object in which no value is null or empty. A search for

@@ -183,13 +183,5 @@ func listCandidates(subject, noun string, records []string) string {
 	if len(records) == 0 {
 		return fmt.Sprintf("%s has no %s, though the write may still land", subject, noun)
 	}
-	return fmt.Sprintf("%s has these newest %ss, made by this write or by someone else: %s", subject, noun, strings.Join(firstCandidates(records), ", "))
-}
-
-// firstCandidates cuts a list to the length that a reason shows, and says how many it left out.
-func firstCandidates(records []string) []string {
-	if len(records) <= maxCandidates {
-		return records
-	}
-	return append(records[:maxCandidates], fmt.Sprintf("and %d more", len(records)-maxCandidates))
+	return fmt.Sprintf("%s has these newest %ss, made by this write or by someone else: %s", subject, noun, strings.Join(abridge(records, maxCandidates), ", "))
 }

@@ -33,7 +33,7 @@ type soleRecord struct {
 	MadeBy string `json:"made_by,omitempty"`
 	// Wanted are the values that the write asked for.
 	Wanted []wantedValue `json:"wanted,omitempty"`
-	// Shares, if there are any, must show that the record is the sole one: it must take over half of one of them.
+	// Shares, if there are any, prove that the record is the sole one: a second like it cannot exist if one share is over half of its whole.
 	Shares []share `json:"shares,omitempty"`
 }
 
@@ -54,7 +54,7 @@ const (
 	asTime   valueKind = "time"
 )
 
-// share is a quantity that a write takes from a limited whole, whose size is at a path.
+// share is a quantity that a write takes from a limited whole, as a return does from a shipped line. Of is the path of the whole.
 type share struct {
 	Quantity int64  `json:"quantity"`
 	Of       string `json:"of"`
@@ -113,7 +113,7 @@ func (s soleRecord) identify(data gjson.Result, sentAt time.Time) (id, nearMiss 
 	if len(misses) == 0 {
 		return "", ""
 	}
-	return "", "its check found " + strings.Join(firstCandidates(misses), "; ")
+	return "", "its check found " + strings.Join(abridge(misses, maxCandidates), "; ")
 }
 
 // objection says why a record cannot be taken for the write's, or returns "" if it can.

@@ -16,6 +16,9 @@ import (
 	"github.com/waybill/waybill/internal/core/usererr"
 )
 
+// searchDebugHeader asks Shopify to warn of a search field that it does not know; see searchWarning.
+const searchDebugHeader = "Shopify-Search-Query-Debug"
+
 // Client makes Waybill's own reads of a shop, through its lane.
 type Client struct {
 	Targets  *target.Registry
@@ -92,7 +95,7 @@ func (c Client) OwnCheck(query string, v Variables, found string, unique bool) *
 func (c Client) Query(ctx context.Context, document string, v Variables) (gjson.Result, error) {
 	request := c.Request(document, v)
 	if v["search"] != nil {
-		request.Header = http.Header{"Shopify-Search-Query-Debug": {"1"}}
+		request.Header = http.Header{searchDebugHeader: {"1"}}
 	}
 	reply, err := c.read(ctx, request)
 	if warning := searchWarning(reply); warning != "" {
@@ -103,13 +106,19 @@ func (c Client) Query(ctx context.Context, document string, v Variables) (gjson.
 
 // Each visits every node of a connection, from a cursor on. The document takes $after, and selects PageFields.
 func (c Client) Each(ctx context.Context, document, connection, after string, v Variables, visit func(gjson.Result) error) error {
+	query := func(page Variables) (gjson.Result, error) { return c.Query(ctx, document, page) }
+	return eachNode(query, connection, after, v, visit)
+}
+
+// eachNode visits every node of a connection, from a cursor on. It calls query for each page's data, with $after added to v.
+func eachNode(query func(Variables) (gjson.Result, error), connection, after string, v Variables, visit func(gjson.Result) error) error {
 	for {
 		page := Variables{"after": json.RawMessage("null")}
 		maps.Copy(page, v)
 		if after != "" {
 			page["after"] = JSON(after)
 		}
-		data, err := c.Query(ctx, document, page)
+		data, err := query(page)
 		if err != nil {
 			return err
 		}

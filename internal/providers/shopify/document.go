@@ -213,19 +213,15 @@ func (d *document) includes(directives ast.DirectiveList) bool {
 }
 
 // CheckMutation refuses a document that is not one mutation operation.
-func CheckMutation(document string) error {
-	doc, err := parseText(document)
-	if err == nil && doc.operation.Operation != ast.Mutation {
-		err = errors.New("it must hold a mutation")
-	}
-	return err
-}
+func CheckMutation(document string) error { return checkOperation(document, ast.Mutation) }
 
 // CheckQuery refuses a document that could not be sent as a read.
-func CheckQuery(document string) error {
+func CheckQuery(document string) error { return checkOperation(document, ast.Query) }
+
+func checkOperation(document string, kind ast.Operation) error {
 	doc, err := parseText(document)
-	if err == nil && doc.operation.Operation != ast.Query {
-		err = errors.New("it must hold a query")
+	if err == nil && doc.operation.Operation != kind {
+		return fmt.Errorf("it must hold a %s", kind)
 	}
 	return err
 }

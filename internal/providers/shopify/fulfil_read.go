@@ -18,10 +18,10 @@ type Fulfiller struct{ Version string }
 // maxFulfilments is the most of an order's fulfilments that one query gives. That list has no next page.
 const maxFulfilments = 250
 
-// A connection is one that an order's reading may have to page through.
+// connection is a list in an order, or in one of its parts, that may take several pages to read.
 type connection struct {
-	owner, name, selection string
-	pageSize               int
+	ownerType, name, selection string
+	pageSize                   int
 }
 
 var (
@@ -45,28 +45,29 @@ func (f Fulfiller) query(read fulfil.Read, document string, v Variables) (gjson.
 	return gjson.ParseBytes(data), err
 }
 
-// allNodes returns every node of a connection, given its owner with the first page.
-func (f Fulfiller) allNodes(read fulfil.Read, c connection, owner gjson.Result) (all []gjson.Result, err error) {
-	id := owner.Get("id").Str
-	document := fmt.Sprintf("query($id: ID!, $after: String) { node(id: $id) { ... on %s { %s } } }", c.owner, c.field(", after: $after"))
-	for after := ""; ; {
-		var nodes []gjson.Result
-		if nodes, after, err = readPage(owner.Get(c.name), after); err != nil {
-			return nil, err
-		}
-		all = append(all, nodes...)
-		if after == "" {
-			return all, nil
-		}
-		data, err := f.query(read, document, Variables{"id": JSON(id), "after": JSON(after)})
-		if err != nil {
-			return nil, err
-		}
-		owner = data.Get("node")
-	}
+// collect returns the nodes of the connection at a path in a document's data, from a cursor on.
+func (f Fulfiller) collect(read fulfil.Read, document, path, after string, v Variables) (all []gjson.Result, err error) {
+	query := func(page Variables) (gjson.Result, error) { return f.query(read, document, page) }
+	err = eachNode(query, path, after, v, func(node gjson.Result) error {
+		all = append(all, node)
+		return nil
+	})
+	return all, err
 }
 
-// FindOrder takes a global id, a name, or digits. Digits are an id, or else a name with or without its #.
+// allNodes returns every node of a connection. The owner is the record that has the connection, read with its first page.
+func (f Fulfiller) allNodes(read fulfil.Read, c connection, owner gjson.Result) ([]gjson.Result, error) {
+	first, next, err := readPage(owner.Get(c.name), "")
+	if err != nil || next == "" {
+		return first, err
+	}
+	document := fmt.Sprintf("query($id: ID!, $after: String) { node(id: $id) { ... on %s { %s } } }", c.ownerType, c.field(", after: $after"))
+	others, err := f.collect(read, document, "node."+c.name, next, Variables{"id": JSON(owner.Get("id").Str)})
+	return append(first, others...), err
+}
+
+// FindOrder returns the id of the order that a global id, a name or some digits refer to, or "" if there is none.
+// Digits may be an id, or a name with or without its #.
 func (f Fulfiller) FindOrder(read fulfil.Read, reference fulfil.Reference) (string, error) {
 	text := reference.Text
 	id, isID := Kind("Order").ParseID(text)
@@ -149,8 +150,8 @@ func (f Fulfiller) readPortions(read fulfil.Read, order gjson.Result) (portions 
 	return portions, nil
 }
 
-// deadStatuses are those of a fulfilment that shipped nothing.
-var deadStatuses = []string{"CANCELLED", "ERROR", "FAILURE"}
+// unshippedStatuses are the statuses of a fulfilment that shipped nothing.
+var unshippedStatuses = []string{"CANCELLED", "ERROR", "FAILURE"}
 
 func (f Fulfiller) readFulfilments(read fulfil.Read, order gjson.Result) (all []fulfil.Fulfilment, err error) {
 	nodes := order.Get("fulfillments").Array()
@@ -158,7 +159,7 @@ func (f Fulfiller) readFulfilments(read fulfil.Read, order gjson.Result) (all []
 		return nil, errors.New("it has more fulfilments than the shop lists, so Waybill cannot tell which are new; enter this one by hand")
 	}
 	for _, node := range nodes {
-		fulfilment := fulfil.Fulfilment{ID: node.Get("id").Str, IsLive: !slices.Contains(deadStatuses, node.Get("status").Str), Quantities: map[string]int64{}}
+		fulfilment := fulfil.Fulfilment{ID: node.Get("id").Str, IsLive: !slices.Contains(unshippedStatuses, node.Get("status").Str), Quantities: map[string]int64{}}
 		fulfilment.Numbers, fulfilment.Company = trackingNumbers(node.Get("trackingInfo.#.number")), node.Get("trackingInfo.0.company").Str
 		lines, err := f.allNodes(read, fulfilmentLines, node)
 		if err != nil {
@@ -172,29 +173,19 @@ func (f Fulfiller) readFulfilments(read fulfil.Read, order gjson.Result) (all []
 	return all, nil
 }
 
-// FindLocation reads the shop's locations only for a name.
+// FindLocation returns the id of the location that has a name or an id. It reads the shop's locations only for a name.
 func (f Fulfiller) FindLocation(read fulfil.Read, nameOrID string) (string, error) {
 	if id, isID := Kind("Location").ParseID(nameOrID); isID {
 		return id, nil
 	}
-	var all []Location
-	variables := Variables{}
-	for after := ""; ; {
-		data, err := f.query(read, locationsQuery, variables)
-		if err != nil {
-			return "", err
-		}
-		nodes, next, err := readPage(data.Get("locations"), after)
-		if err != nil {
-			return "", err
-		}
-		for _, node := range nodes {
-			all = append(all, locationOf(node))
-		}
-		if next == "" {
-			location, err := FindLocation(all, nameOrID)
-			return location.ID, err
-		}
-		after, variables["after"] = next, JSON(next)
+	nodes, err := f.collect(read, locationsQuery, "locations", "", nil)
+	if err != nil {
+		return "", err
 	}
+	var all []Location
+	for _, node := range nodes {
+		all = append(all, locationOf(node))
+	}
+	location, err := FindLocation(all, nameOrID)
+	return location.ID, err
 }

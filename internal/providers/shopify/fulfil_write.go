@@ -32,21 +32,22 @@ type fulfilmentInput struct {
 	Notify   bool                   `json:"notifyCustomer"`
 }
 
-// byFulfilmentOrder never gives a fulfilment order with no lines, which Shopify would take for all of its lines.
+// byFulfilmentOrder groups portions by their fulfilment orders. No group is empty, which Shopify would take to mean all lines.
 func byFulfilmentOrder(portions []fulfil.Portion) (parts []fulfilmentOrderInput) {
 	for _, p := range portions {
 		i := slices.IndexFunc(parts, func(part fulfilmentOrderInput) bool { return part.ID == p.FulfilmentOrderID })
 		if i < 0 {
-			i, parts = len(parts), append(parts, fulfilmentOrderInput{ID: p.FulfilmentOrderID})
+			i = len(parts)
+			parts = append(parts, fulfilmentOrderInput{ID: p.FulfilmentOrderID})
 		}
 		parts[i].Lines = append(parts[i].Lines, portionInput{ID: p.ID, Quantity: p.Quantity})
 	}
 	return parts
 }
 
-// newFulfilment gives the fulfilments that the order did not have, with a write's lines and tracking numbers.
+// newFulfilment is jq that gives the id of each fulfilment which is new to the order, and has the write's lines and tracking numbers.
 const newFulfilment = `.data.order.fulfillments[]
-	| select((.id | IN($known[]) | not) and (.status | IN($dead[]) | not))
+	| select((.id | IN($known[]) | not) and (.status | IN($unshipped[]) | not))
 	| select(([.trackingInfo[].number // empty | gsub(" "; "") | ascii_upcase] | unique) == $numbers)
 	| select((reduce .fulfillmentLineItems.nodes[] as $line ({}; .[$line.lineItem.id] += $line.quantity)) == $quantities)
 	| .id`
@@ -62,8 +63,8 @@ func (f Fulfiller) Create(o *fulfil.Order, portions []fulfil.Portion, tracking f
 	}
 	find := GraphQL(f.Version, "query($id: ID!) { order(id: $id) { "+fulfilmentsField+" } }", JSON(Variables{"id": JSON(o.ID)}))
 	find.Finder = &provider.Finder{
-		Found: newFulfilment, Variables: []string{"$known", "$dead", "$numbers", "$quantities"},
-		Values: []json.RawMessage{JSON(known), JSON(deadStatuses), JSON(tracking.Normalized()), JSON(quantities)},
+		Found: newFulfilment, Variables: []string{"$known", "$unshipped", "$numbers", "$quantities"},
+		Values: []json.RawMessage{JSON(known), JSON(unshippedStatuses), JSON(tracking.Normalized()), JSON(quantities)},
 		// After a restore, another shipment's fulfilment may be new too, and only a tracking number tells the two apart.
 		NeedsHistory: len(tracking.Numbers) == 0,
 	}
@@ -74,7 +75,7 @@ func (f Fulfiller) Create(o *fulfil.Order, portions []fulfil.Portion, tracking f
 	return create
 }
 
-// hasMoved is true if a fulfilment order is at the new location, or has less of a line that was to leave it.
+// hasMoved is jq that is true if a fulfilment order is at the new location, or has less of a line that was to leave it.
 const hasMoved = `.data.node
 	| .assignedLocation.location.id == $location or (.status | IN("CLOSED", "CANCELLED"))
 		or ([.lineItems.nodes[] | select(.id == $line) | .remainingQuantity] | add // 0) < $before`
@@ -103,7 +104,7 @@ func (f Fulfiller) UpdateTracking(fulfilmentID string, tracking fulfil.Tracking)
 	return update
 }
 
-// CreatedID reads the reply to a fulfillmentCreate, or what its find found.
+// CreatedID returns the new fulfilment's id from the reply to a fulfillmentCreate, or from that of its find.
 func (Fulfiller) CreatedID(reply provider.Reply) string {
 	if reply.IsFound() {
 		return gjson.ParseBytes(reply.Body).Str

@@ -1,9 +1,7 @@
 package shopify
 
 import (
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -106,7 +104,7 @@ func (n fieldNote) startedJob(reply gjson.Result) (job jobNote, isStarted bool) 
 	return job, job.ID != "" && job.judge(payload).verdict != provider.Applied
 }
 
-// planJobCheck gives the outcome of a write that Shopify has accepted the check of its jobs, if it has started any.
+// planJobCheck sets outcome.Job to the check of the jobs that an accepted write has started, if there are any.
 func planJobCheck(write provider.Plan, fields []fieldNote, reply gjson.Result, outcome *provider.Outcome) {
 	check := jobCheck{Mutations: len(fields)}
 	var selections, ids []string
@@ -116,26 +114,24 @@ func planJobCheck(write provider.Plan, fields []fieldNote, reply gjson.Result, o
 			continue
 		}
 		job.Key = fmt.Sprint("job", len(check.Jobs))
-		check.Jobs, selections, ids = append(check.Jobs, job), append(selections, job.selection()), append(ids, job.ID)
+		check.Jobs = append(check.Jobs, job)
+		selections = append(selections, job.selection())
+		ids = append(ids, job.ID)
 	}
 	if len(check.Jobs) == 0 {
 		return
 	}
 	body := GraphQL("", "query WaybillJobs { "+strings.Join(selections, " ")+" }", JSON(nil)).Body
-	doc, err := parseRequest(nil, body)
+	read, err := newCheckPlan(write.Request.Path, body, notes{Jobs: &check})
 	if err != nil {
 		outcome.Verdict, outcome.Reason = provider.Partial, "Shopify started a job that Waybill cannot ask about: "+err.Error()
 		return
 	}
-	checkNotes, _ := json.Marshal(notes{Jobs: &check}) // Strings and numbers always marshal.
-	outcome.Reason = "Shopify has accepted it, and is running " + strings.Join(ids, ", ")
-	outcome.Job = &provider.Plan{
-		Request: provider.Request{Method: http.MethodPost, Path: write.Request.Path, Header: http.Header{"Content-Type": {"application/json"}}, Body: body},
-		Safety:  provider.Read, Demand: estimate(doc, nil), Notes: checkNotes,
-	}
+	outcome.Job, outcome.Reason = read, "Shopify has accepted it, and is running "+strings.Join(ids, ", ")
 }
 
-// selection returns the part of a check that reads this job. What proves a plain job comes after it, and so is at least as new.
+// selection returns the part of a check that reads this job. The order or the merge that shows how a plain job went
+// is selected after the job, so that it is at least as new.
 func (j jobNote) selection() string {
 	kind := jobKinds[j.Kind]
 	selection := fmt.Sprintf("%s: %s(id: %s) { ... on %s { %s %s } }", j.Key, kind.query, JSON(j.ID), j.Kind, kind.progress, kind.details)

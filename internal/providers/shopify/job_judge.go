@@ -1,6 +1,7 @@
 package shopify
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,14 +17,15 @@ var (
 	jobStatusesOfFailure      = []string{"FAILED", "PURCHASE_FAILED"}
 )
 
-// jobVerdictsByWeight orders the verdicts on a write's jobs. The first that any job has is the write's, so the write waits for them all.
-var jobVerdictsByWeight = []provider.Verdict{provider.Running, provider.Absent, provider.Partial, provider.Refused, provider.Applied}
+// jobVerdictsByPrecedence decides between a write's jobs: the write gets the first verdict here that any of them has.
+// Running comes first, so that the write waits for them all.
+var jobVerdictsByPrecedence = []provider.Verdict{provider.Running, provider.Absent, provider.Partial, provider.Refused, provider.Applied}
 
 // jobFinding is how one job stands.
 type jobFinding struct {
 	verdict provider.Verdict
 	reason  string
-	// isReported means that Shopify itself reported the failure, which Waybill did not infer from a read that may lag.
+	// isReported means that Shopify itself reported the failure. Otherwise Waybill inferred it from a read that may lag.
 	isReported bool
 }
 
@@ -39,7 +41,7 @@ func (c jobCheck) judge(reply gjson.Result, outcome *provider.Outcome) {
 		}
 	}
 	overall := slices.MinFunc(findings, func(a, b jobFinding) int {
-		return slices.Index(jobVerdictsByWeight, a.verdict) - slices.Index(jobVerdictsByWeight, b.verdict)
+		return slices.Index(jobVerdictsByPrecedence, a.verdict) - slices.Index(jobVerdictsByPrecedence, b.verdict)
 	})
 	outcome.Verdict, outcome.Reason, outcome.Conclusive = overall.verdict, strings.Join(reasons, "; "), overall.isReported
 	if outcome.Verdict == provider.Refused && c.Mutations > 1 {
@@ -93,10 +95,7 @@ func (j jobNote) judgeFailure(job gjson.Result) jobFinding {
 		findings = append(findings, f)
 	}
 	worst := mostSevere(findings)
-	reason := worst.reason
-	if reason == "" {
-		reason = "Shopify gave no reason"
-	}
+	reason := cmp.Or(worst.reason, "Shopify gave no reason")
 
 	f := jobFinding{verdict: provider.Partial, isReported: true}
 	switch imported := job.Get("importedCount").Int(); {

@@ -237,11 +237,16 @@ func mostSevere(findings []finding) finding {
 			reasons = append(reasons, f.reason)
 		}
 	}
-	if len(reasons) > maxQuoted {
-		reasons = append(reasons[:maxQuoted], fmt.Sprintf("and %d more", len(reasons)-maxQuoted))
-	}
-	worst.reason = strings.Join(reasons, "; ")
+	worst.reason = strings.Join(abridge(reasons, maxQuoted), "; ")
 	return worst
+}
+
+// abridge returns the first few items of a list for a reason, followed by a count of any that it left out.
+func abridge(items []string, most int) []string {
+	if len(items) <= most {
+		return items
+	}
+	return append(items[:most:most], fmt.Sprintf("and %d more", len(items)-most))
 }
 
 // readCost reads the cost block, whose whole numbers may be written as floats.

@@ -41,7 +41,7 @@ func (p *Provider) prepareGraphQL(req provider.Request, version string, key prov
 	}
 	req.Header.Set("Content-Type", "application/json")
 	if req.Finder != nil {
-		req.Header.Set("Shopify-Search-Query-Debug", "1")
+		req.Header.Set(searchDebugHeader, "1")
 	}
 	req.Body = doc.body
 

@@ -2,6 +2,7 @@ package shopify
 
 import (
 	"context"
+	"time"
 
 	"github.com/tidwall/gjson"
 )
@@ -32,4 +33,17 @@ func (c Client) Profile(ctx context.Context) (Profile, error) {
 		profile.Scopes = append(profile.Scopes, handle.Str)
 	}
 	return profile, err
+}
+
+// TimeZone returns the shop's time zone.
+func (c Client) TimeZone(ctx context.Context) (*time.Location, error) {
+	data, err := c.Query(ctx, "{ shop { ianaTimezone } }", nil)
+	if err != nil {
+		return nil, err
+	}
+	name := data.Get("shop.ianaTimezone").Str
+	if name == "" {
+		return nil, &ReadError{Reason: "the shop gave no time zone"}
+	}
+	return time.LoadLocation(name)
 }

@@ -38,7 +38,7 @@ func checkedAsSole(find soleLookup, reason string) class {
 	return class{safety: provider.Checked, reason: reason, sole: find}
 }
 
-// orShowing has a write that cannot be checked list what it may have done, if it ends in doubt.
+// orShowing returns the class with candidates to read. If a write gets no check and ends in doubt, its reason lists them.
 func (c class) orShowing(kind candidateKind, subject string) class {
 	c.candidates = &candidates{kind: kind, subject: subject}
 	return c

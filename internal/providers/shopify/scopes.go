@@ -30,8 +30,8 @@ var scopeByTopicPrefix = map[string]string{
 
 // ScopeOfTopic returns the scope that a topic needs, or "" if it needs none that Waybill knows.
 func ScopeOfTopic(topic string) string {
-	prefix, action, _ := strings.Cut(topic, "/")
-	if scopeByTopicPrefix[prefix] == "" || action == "redact" || action == "data_request" {
+	prefix, _, _ := strings.Cut(topic, "/")
+	if scopeByTopicPrefix[prefix] == "" || isPrivacyTopic(topic) {
 		return ""
 	}
 	return "read_" + scopeByTopicPrefix[prefix]

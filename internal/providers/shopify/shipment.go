@@ -93,16 +93,16 @@ func (s shipment) isSurelyAbsent(data gjson.Result) bool {
 	})
 }
 
-// fulfillmentOrders is what the fulfilment orders that a shipment names say about it.
-type fulfillmentOrders struct {
+// shipmentProgress is what the fulfilment orders that a shipment names say about it.
+type shipmentProgress struct {
 	wanted      map[string]int64 // the shipment's quantities, by the id of the order's line item
 	exhausted   bool             // too little remains for the shop to take the same request again
 	wholeIsOpen bool             // one that was to be shipped whole is not closed
 }
 
 // readOrders reports false if a fulfilment order or a line that the shipment names cannot be seen.
-func (s shipment) readOrders(data gjson.Result) (orders fulfillmentOrders, readable bool) {
-	orders = fulfillmentOrders{wanted: map[string]int64{}, exhausted: len(s.Whole) > 0}
+func (s shipment) readOrders(data gjson.Result) (orders shipmentProgress, readable bool) {
+	orders = shipmentProgress{wanted: map[string]int64{}, exhausted: len(s.Whole) > 0}
 	linesSeen := 0
 	for _, order := range data.Get("orders").Array() {
 		if !order.IsObject() {
@@ -125,7 +125,7 @@ func (s shipment) readOrders(data gjson.Result) (orders fulfillmentOrders, reada
 // liveFulfillments returns the fulfilments that were not cancelled and did not fail, newest first.
 func liveFulfillments(data gjson.Result) []gjson.Result {
 	return slices.DeleteFunc(data.Get("shipped.fulfillments.nodes").Array(), func(fulfillment gjson.Result) bool {
-		return slices.Contains(deadStatuses, fulfillment.Get("status").Str)
+		return slices.Contains(unshippedStatuses, fulfillment.Get("status").Str)
 	})
 }
 

@@ -45,7 +45,7 @@ func (s Source) Verify(m source.Message) error {
 		// A subscription's include_fields can leave the shop's domain out of a real one, so it is kept for a person to see.
 		s.Log.Warn("stored an uninstall, and will not act on it", "target", s.Client.Target, "reason", err)
 		return nil
-	case errors.Is(err, ErrOtherShop):
+	case errors.Is(err, errOtherShop):
 		return usererr.New(source.ErrUnverified, "%v", err)
 	default:
 		return usererr.New(usererr.ErrInvalid, "%v", err)
@@ -55,7 +55,7 @@ func (s Source) Verify(m source.Message) error {
 // Identify reads a webhook of any topic.
 func (Source) Identify(m source.Message, receivedAt time.Time) (source.Event, error) {
 	w := Webhook(m)
-	e := source.Event{Topic: w.Topic(), WebhookID: w.ID(), EventID: w.EventID(), Identity: w.Identify(receivedAt), Message: source.Message(w.WithOwnHeaders())}
+	e := source.Event{Topic: w.Topic(), WebhookID: w.ID(), EventID: w.EventID(), Identity: w.Identify(receivedAt), Message: source.Message(w.withOwnHeaders())}
 	e.Related = w.related(e.Identity)
 	longest := max(len(e.Topic), len(e.WebhookID), len(e.EventID), len(e.Resource), len(e.OrderKey), len(e.Customer))
 	if e.Topic == "" || e.WebhookID == "" || longest > source.MaxName {
@@ -139,6 +139,4 @@ func (Source) KindOf(topic string) source.Kind { return KindOf(topic) }
 func (Source) Kind(name string) source.Kind { return Kind(name) }
 
 // IsPrivacyTopic reports whether a topic is one of Shopify's mandatory privacy webhooks.
-func (Source) IsPrivacyTopic(topic string) bool {
-	return strings.HasSuffix(topic, "/redact") || strings.HasSuffix(topic, "/data_request")
-}
+func (Source) IsPrivacyTopic(topic string) bool { return isPrivacyTopic(topic) }

@@ -3,7 +3,6 @@ package shopify
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -18,7 +17,7 @@ func Subscribable(topic string) ([]string, error) {
 	name, action, _ := strings.Cut(topic, "/")
 	f, known := topicFamilies[KindOf(topic)]
 	switch {
-	case slices.Contains([]string{"redact", "data_request"}, action), known && name != f.name:
+	case isPrivacyTopic(topic), known && name != f.name:
 		return nil, nil
 	case action == "*" && !known:
 		return nil, fmt.Errorf("the topics of %s are not known; name each in the route, as in %s/create", topic, name)
@@ -32,7 +31,7 @@ func topicEnum(topic string) string {
 	return strings.ToUpper(strings.NewReplacer("/", "_", ".", "_").Replace(topic))
 }
 
-// Subscribed returns those of the topics that the shop sends to an address, or given none to any.
+// Subscribed returns those of the topics that the shop sends to an address. With an empty uri, any address counts.
 func (c Client) Subscribed(ctx context.Context, topics []string, uri string) (subscribed []string, err error) {
 	const document = "query($after: String) { webhookSubscriptions(first: 250, after: $after) { nodes { topic uri } " + PageFields + " } }"
 	err = c.Each(ctx, document, "webhookSubscriptions", "", nil, func(node gjson.Result) error {

@@ -14,8 +14,8 @@ import (
 	"github.com/waybill/waybill/internal/providers/rest"
 )
 
-// SignatureHeader carries the signature of a webhook's body.
-const SignatureHeader = "X-Shopify-Hmac-Sha256"
+// signatureHeader carries the signature of a webhook's body.
+const signatureHeader = "X-Shopify-Hmac-Sha256"
 
 // Webhook is one delivery from a shop. Only its body is signed.
 type Webhook struct {
@@ -76,9 +76,9 @@ func sign(body []byte, secret string) string {
 	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// WithOwnHeaders returns the webhook with only Shopify's headers and Content-Type, without those that
+// withOwnHeaders returns the webhook with only Shopify's headers and Content-Type, without those that
 // proxies added.
-func (w Webhook) WithOwnHeaders() Webhook {
+func (w Webhook) withOwnHeaders() Webhook {
 	own := http.Header{}
 	for name, values := range w.Header {
 		isShopifys := strings.HasPrefix(name, "X-Shopify-") || strings.HasPrefix(name, "Shopify-")
@@ -104,6 +104,6 @@ func (s Sender) Compose(topic, id string, triggeredAt time.Time, body []byte) We
 	header.Set("X-Shopify-Webhook-Id", id)
 	header.Set("X-Shopify-Event-Id", id)
 	header.Set("X-Shopify-Triggered-At", triggeredAt.UTC().Format(time.RFC3339Nano))
-	header.Set(SignatureHeader, sign(body, s.Secret))
+	header.Set(signatureHeader, sign(body, s.Secret))
 	return Webhook{Header: header, Body: body}
 }

@@ -15,8 +15,8 @@ const (
 	customerRedactTopic = "customers/redact"
 )
 
-// ErrOtherShop is the kind of error for a webhook whose body names a shop that its headers do not.
-var ErrOtherShop = errors.New("the signed body is another shop's")
+// errOtherShop is the kind of error for a webhook whose body names a shop that its headers do not.
+var errOtherShop = errors.New("the signed body is another shop's")
 
 // deletedByID lists the kinds whose deletion has nothing but an id for its body.
 // Others tell more: a company's deletion has the same body as its update.
@@ -55,9 +55,13 @@ func (w Webhook) CheckBody() error {
 		return fmt.Errorf("the signed body is not one that Shopify sends for the topic %.80q", topic)
 	}
 	if shop.Str != "" && !strings.EqualFold(shop.Str, w.Domain()) {
-		return fmt.Errorf("%w: it names %.80q, and the header names %.80q", ErrOtherShop, shop.Str, w.Domain())
+		return fmt.Errorf("%w: it names %.80q, and the header names %.80q", errOtherShop, shop.Str, w.Domain())
 	}
 	return nil
+}
+
+func isPrivacyTopic(topic string) bool {
+	return strings.HasSuffix(topic, "/redact") || strings.HasSuffix(topic, "/data_request")
 }
 
 func isDeletion(topic string) bool {

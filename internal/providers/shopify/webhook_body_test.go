@@ -68,7 +68,7 @@ func TestOtherBodiesThatFitOrDoNot(t *testing.T) {
 			t.Errorf("%s %s: got %v", c.topic, c.body, err)
 		}
 	}
-	if err := checkBody("shop/redact", `{"shop_id":2,"shop_domain":"other.myshopify.com"}`); !errors.Is(err, ErrOtherShop) {
+	if err := checkBody("shop/redact", `{"shop_id":2,"shop_domain":"other.myshopify.com"}`); !errors.Is(err, errOtherShop) {
 		t.Errorf("another shop's erasure: got %v", err)
 	}
 }
