@@ -26,7 +26,7 @@ func (p *Pager) itemsAndList(reply gjson.Result) (items, list []gjson.Result, er
 	case p.paging == byCount:
 		list, err = countedList(reply)
 	default:
-		list, _ = p.items(reply) // Without such a list, the records are counted.
+		list, _ = p.items(reply) // If the reply has no plain list either, the picked records stand for it.
 	}
 	if len(list) == 0 {
 		list = items
@@ -34,7 +34,7 @@ func (p *Pager) itemsAndList(reply gjson.Result) (items, list []gjson.Result, er
 	return items, list, err
 }
 
-// countedList returns the list in a value that $offset or $page pages through, when items does not start with its path. It fails if
+// countedList finds, at any depth of a value, the list whose items $offset or $page counts. It fails if
 // that may be any of several, since the wrong one would skip records or end the listing early.
 func countedList(value gjson.Result) ([]gjson.Result, error) {
 	var all, usual []gjson.Result
@@ -45,11 +45,11 @@ func countedList(value gjson.Result) ([]gjson.Result, error) {
 			for name, member := range value.ForEach {
 				collect(name.Str, member)
 			}
-		case value.IsArray() && slices.Contains(itemNames, name):
-			usual = append(usual, value)
-			fallthrough
 		case value.IsArray():
 			all = append(all, value)
+			if slices.Contains(itemNames, name) {
+				usual = append(usual, value)
+			}
 		}
 	}
 	collect("", value)

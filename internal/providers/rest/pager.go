@@ -138,11 +138,11 @@ func (p *Pager) Read(path string, header http.Header, body []byte) (page Page, e
 		p.Progress.Midway = startsMidway(path, p.Param)
 	}
 	p.Progress.add(len(listed), hints.total)
-	// A page is told from the others by its cursor or by its path.
-	this, following := path, ""
+	// A page is known by its cursor or by its path, so that a list which leads in a circle is noticed.
+	current, following := path, ""
 	switch p.paging {
 	case byCursor:
-		this = string(p.Progress.Cursor)
+		current = string(p.Progress.Cursor)
 		if hints.more != gjson.False && hints.cursor.String() != "" && !hints.cursor.IsBool() {
 			following, p.Progress.Cursor = hints.cursor.Raw, json.RawMessage(hints.cursor.Raw)
 		}
@@ -163,7 +163,7 @@ func (p *Pager) Read(path string, header http.Header, body []byte) (page Page, e
 	if p.visited == nil {
 		p.visited = map[string]bool{}
 	}
-	p.visited[this] = true
+	p.visited[current] = true
 	if p.visited[following] {
 		return page, fmt.Errorf("the cursor leads back to a page already read; check that the API takes it as %q", cmp.Or(p.Param, defaultCursorParam))
 	}
@@ -220,13 +220,13 @@ func (p *Pager) foundNext(path string, hints pagingHints) (string, error) {
 	case strings.Contains(cursor.Str, "?"):
 		return withQueryOf(path, cursor.Str)
 	case cursor.Type == gjson.Number:
-		return withParameter(path, p.Param, cursor.Raw), nil
+		return withPagingParameter(path, p.Param, cursor.Raw), nil
 	case cursor.Str != "":
-		return withParameter(path, p.Param, cursor.Str), nil
+		return withPagingParameter(path, p.Param, cursor.Str), nil
 	case useLink && hints.link == "0": // no page comes after the last
 		return "", nil
 	case useLink && notANumber == nil:
-		return withParameter(path, "page", hints.link), nil
+		return withPagingParameter(path, "page", hints.link), nil
 	case useLink && p.baseURL != "" && strings.Contains(hints.link, "/"):
 		return pathOnTarget(p.baseURL, path, hints.link)
 	case useLink:
@@ -270,7 +270,7 @@ func (p *Pager) missesNextPage(hints pagingHints) bool {
 	case hints.pageCount > 0: // The pages read are counted, as some APIs number theirs from 0.
 		return !p.Progress.Midway && p.Progress.Pages < hints.pageCount
 	}
-	// A link does not count against next, which is the way to end a list whose every page has one.
+	// A link is no sign of a missed page if next is set, since next is how a user ends a list whose every page has a link.
 	return p.paging == byCursor && hints.link != "" && hints.link != "0"
 }
 
@@ -280,7 +280,8 @@ func (p *Pager) isFull(path string, reply gjson.Result) bool {
 	if isAsked && size > 0 && p.Progress.Items == size {
 		return true
 	}
-	// An API may give less than was asked for. Only a poll suspects that, as it fails just until its window has one more record.
+	// An API may cap a page below the size that was asked for. Only a poll allows for that, because there a false alarm
+	// ends as soon as its window has one more record.
 	if isAsked && p.purpose != forPoll {
 		return false
 	}
@@ -302,8 +303,9 @@ func withQueryOf(path, link string) (string, error) {
 	return path + "?" + strings.ReplaceAll(next.RawQuery, " ", "%20"), nil
 }
 
-// withParameter returns path with the query parameter set to value. The name may be empty, for the default.
-func withParameter(path, name, value string) string {
+// withPagingParameter returns path with the query parameter set to value. The name may be empty, for the default.
+// Unlike withQueryParameter, it also replaces a parameter whose name has another letter case.
+func withPagingParameter(path, name, value string) string {
 	name = url.QueryEscape(cmp.Or(name, defaultCursorParam))
 	path, query, _ := strings.Cut(path, "?")
 	others := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {

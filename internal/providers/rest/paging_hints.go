@@ -208,7 +208,7 @@ func pageSizeIn(value gjson.Result) (size int, isAsked bool) {
 				return size, true
 			}
 		}
-		if size, isAsked = pageSizeIn(member); isAsked {
+		if size, isAsked := pageSizeIn(member); isAsked {
 			return size, true
 		}
 	}

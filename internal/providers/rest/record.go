@@ -39,7 +39,8 @@ func (k kind) UpdateTopic() string       { return string(k) }
 func (kind) AsEvent(topic string) string { return topic }
 func (kind) CanReturn() bool             { return true }
 
-// IDOf takes 17, 17.0 and "17" for one id, as a webhook and a list may differ in that.
+// IDOf returns the resource that an id in JSON names, or "" if it cannot be an id. It takes 17, 17.0 and "17"
+// for the same one, since a webhook and a list may write it differently.
 func (k kind) IDOf(value []byte) string {
 	id := gjson.ParseBytes(value)
 	if id.Type == gjson.Number {

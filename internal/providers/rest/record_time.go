@@ -24,7 +24,8 @@ var (
 	epochTime = regexp.MustCompile(`^(?:(\d+(?:\.\d+)?)|/Date\((\d+)(?:[+-]\d{4})?\)/)$`)
 )
 
-// A count since 1970 is in seconds, milliseconds or microseconds: the first that puts it before this.
+// maxEpochSeconds is in the year 2286. A count since 1970 is taken to be in the first of seconds, milliseconds and
+// microseconds that puts it before then.
 const maxEpochSeconds = 1e10
 
 // parseRecordTime reads the time at which a record changed. It returns the zero time for a value that says
@@ -61,11 +62,14 @@ func parseTimeText(text string, zone *time.Location) (_ time.Time, isTime bool) 
 		}
 	}
 	for _, layout := range localLayouts {
-		if at, err := time.ParseInLocation(layout, text, zone); err == nil && isShownTwice(at) {
-			return time.Time{}, true
-		} else if err == nil {
-			return at, true
+		at, err := time.ParseInLocation(layout, text, zone)
+		if err != nil {
+			continue
 		}
+		if isShownTwice(at) {
+			return time.Time{}, true
+		}
+		return at, true
 	}
 	return time.Time{}, false
 }

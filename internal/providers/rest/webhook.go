@@ -2,9 +2,7 @@ package rest
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -21,7 +19,6 @@ import (
 	"github.com/waybill/waybill/internal/core/flow"
 	"github.com/waybill/waybill/internal/core/provider"
 	"github.com/waybill/waybill/internal/core/source"
-	"github.com/waybill/waybill/internal/core/target"
 	"github.com/waybill/waybill/internal/lib/jq"
 )
 
@@ -44,10 +41,11 @@ type webhookReader struct {
 	proof    proof
 	topic    *flow.Expression
 	records  recordReader
-	// It has items if a body holds the records, and otherwise the other two.
-	items   *picker
-	fetch   *jq.Expr
-	pointed *Listing
+	// items picks the records out of a webhook's body or, if the webhook is a pointer, out of each page that it leads to.
+	items *picker
+	// fetch gives a pointer's addresses, and pointedList reads the list at each. Both are nil unless the webhooks are pointers.
+	fetch       *jq.Expr
+	pointedList *Listing
 }
 
 func compileWebhookReader(t *config.Target) (w *webhookReader, err error) {
@@ -65,10 +63,10 @@ func compileWebhookReader(t *config.Target) (w *webhookReader, err error) {
 	if w.fetch, err = t.Definitions.Compile(settings.Fetch, "$headers"); err != nil {
 		return nil, fmt.Errorf("fetch: %w", err)
 	}
-	if w.pointed, err = CompileListing(config.Listing{Path: "/", Next: settings.Next}, t.Definitions); err != nil {
+	if w.pointedList, err = CompileListing(config.Listing{Path: "/", Next: settings.Next}, t.Definitions); err != nil {
 		return nil, err
 	}
-	w.pointed.pager.picker, w.pointed.pager.purpose = w.items, forPointer
+	w.pointedList.pager.picker, w.pointedList.pager.purpose = w.items, forPointer
 	return w, nil
 }
 
@@ -79,23 +77,28 @@ func (w *webhookReader) split(m source.Message, now time.Time) []source.Event {
 		return SecretHeader.MatchString(name) || strings.EqualFold(name, w.settings.Header) || slices.ContainsFunc(values, w.holdsSecret)
 	})
 	topic, err := w.topicOf(m)
-	whole := newEvent(topic, m, now)
-	whole.BodyKind = source.WholeMessage
-	if err == nil && w.fetch != nil {
-		if _, err = w.pathsOf(m); err == nil {
-			whole.BodyKind, whole.Resource = source.Pointer, whole.Kind+"/pointer-"+rand.Text()
-			return []source.Event{whole}
-		}
-	}
-	var records []gjson.Result
-	if err == nil {
-		records, err = w.items.pick(gjson.ParseBytes(m.Body))
-	}
-	if len(records) > maxWebhookRecords {
-		err = fmt.Errorf("it has %d records, and the limit is %d", len(records), maxWebhookRecords)
+	unreadable := func(err error) []source.Event {
+		whole := newEvent(topic, m, now)
+		whole.BodyKind = source.WholeMessage
+		return []source.Event{withProblem(whole, "a webhook cannot be read: %v", err)}
 	}
 	if err != nil {
-		return []source.Event{withProblem(whole, "a webhook cannot be read: %v", err)}
+		return unreadable(err)
+	}
+	if w.fetch != nil {
+		if _, err := w.pathsOf(m); err != nil {
+			return unreadable(err)
+		}
+		pointer := newEvent(topic, m, now)
+		pointer.BodyKind, pointer.Resource = source.Pointer, pointer.Kind+"/pointer-"+rand.Text()
+		return []source.Event{pointer}
+	}
+	records, err := w.items.pick(gjson.ParseBytes(m.Body))
+	switch {
+	case err != nil:
+		return unreadable(err)
+	case len(records) > maxWebhookRecords:
+		return unreadable(fmt.Errorf("it has %d records, and the limit is %d", len(records), maxWebhookRecords))
 	}
 	return w.records.events(topic, records, now)
 }
@@ -139,54 +142,4 @@ func (w *webhookReader) topicOf(m source.Message) (string, error) {
 		return source.UnknownTopic, fmt.Errorf("topic: it must give up to %d bytes of text with no spaces, and gave %.80s", maxTopic, value)
 	}
 	return topic, nil
-}
-
-// pathsOf returns where on the target a pointer says that its records are.
-func (w *webhookReader) pathsOf(m source.Message) (paths []string, err error) {
-	addresses, err := w.fetch.All(maxPointers, m.Body, provider.HeadersAsJSON(m.Header))
-	if err != nil {
-		return nil, fmt.Errorf("fetch: %w", err)
-	}
-	for _, address := range addresses {
-		text := gjson.ParseBytes(address).Str
-		if text == "" {
-			return nil, fmt.Errorf("fetch: it must give an address, and gave %.80s", address)
-		}
-		path, err := pathOnTarget(w.baseURL, "/", text)
-		if err != nil {
-			return nil, fmt.Errorf("fetch: %w", err)
-		}
-		paths = append(paths, path)
-	}
-	return paths, nil
-}
-
-// Follow reads each page of each address in a pointer. An address that fails does not keep it from the others.
-func (s *Source) Follow(ctx context.Context, pointer source.Event, store func([]source.Event) error) (problem string, err error) {
-	w := s.webhooks
-	if w == nil || w.fetch == nil {
-		return "a pointer cannot be followed, as the target's webhooks no longer have fetch", nil
-	}
-	paths, invalid := w.pathsOf(pointer.Message)
-	if invalid != nil {
-		problem = "a webhook cannot be read: " + invalid.Error()
-	}
-	for _, path := range paths {
-		walk := w.pointed.Walk(w.baseURL, nil)
-		walk.Path = path
-		isEmpty := true
-		err := walk.Each(ctx, s.targets, target.Read{Target: s.name, WaitsIfPaused: true}, func(page Page) error {
-			isEmpty = isEmpty && len(page.Items) == 0
-			return store(w.records.events(pointer.Topic, page.Items, time.Now()))
-		})
-		if failure, isListError := errors.AsType[*ListError](err); isListError {
-			problem = "a webhook's records could not be fetched: " + failure.Error()
-		} else if err != nil {
-			return "", err
-		} else if isEmpty { // The records may be slow to appear in the list.
-			withoutQuery, _, _ := strings.Cut(path, "?")
-			problem = "a webhook points to a list with no records: GET " + withoutQuery
-		}
-	}
-	return problem, nil
 }
