@@ -220,14 +220,3 @@ func (r *Registry) IfOwner(name string, pass loop.Pass) loop.Pass {
 		return next, err
 	}
 }
-
-// Owners returns the node that owns each stored target, or "" for a target that is free.
-func Owners(r db.Reader) (map[string]string, error) {
-	type ownership struct{ target, owner string }
-	rows, err := db.All(r.Query(`SELECT name, COALESCE(owner, '') FROM targets`), func(o *ownership) []any { return []any{&o.target, &o.owner} })
-	owners := make(map[string]string, len(rows))
-	for _, row := range rows {
-		owners[row.target] = row.owner
-	}
-	return owners, err
-}

@@ -55,8 +55,8 @@ type Policy struct {
 // TimeToLand returns how long after its end an attempt with an unknown outcome may still take effect.
 func (p Policy) TimeToLand() time.Duration { return max(p.Settle, p.LongestRequest) }
 
-// AttemptsOfFind returns how often a find may fail, or a write that it checks. A flow makes many finds, and repeating
-// one is harmless, so they get more attempts. With a fifth of replies lost, five would leave one order in 800 to a person.
+// AttemptsOfFind returns the attempts that a find gets, as does a write whose check is a find. A flow makes many finds, and repeating
+// one is harmless, so they get more than other requests. With a fifth of replies lost, five would leave one order in 800 to a person.
 func (p Policy) AttemptsOfFind() int { return 2 * p.Attempts }
 
 // WaitAfterFailure returns the wait before the next try of a request that has failed

@@ -76,10 +76,10 @@ func (s *Store) CheckPassword(ctx context.Context, name, typed string) (*User, e
 	if u != nil {
 		hash = u.passwordHash
 	}
-	if err := s.hashing.take(ctx); err != nil {
+	if err := s.hashing.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer s.hashing.release()
+	defer s.hashing.Release(1)
 	isRight := bcrypt.CompareHashAndPassword([]byte(hash), []byte(password)) == nil
 	if !isRight {
 		return nil, nil

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/waybill/waybill/internal/core/db"
 	"github.com/waybill/waybill/internal/core/usererr"
 )
@@ -34,11 +36,13 @@ func (u *User) columns() []any {
 type Store struct {
 	db *db.DB
 	// hashing lets one password be checked at a time, so that a flood of guesses takes at most one core.
-	hashing turn
+	hashing *semaphore.Weighted
 }
 
 // NewStore returns the store of a database.
-func NewStore(database *db.DB) *Store { return &Store{db: database, hashing: newTurn()} }
+func NewStore(database *db.DB) *Store {
+	return &Store{db: database, hashing: semaphore.NewWeighted(1)}
+}
 
 // findOne returns the user who meets a condition, or nil.
 func findOne(r db.Reader, condition string, args ...any) (*User, error) {
@@ -121,7 +125,7 @@ func (s *Store) change(ctx context.Context, name string, alter func(*db.Tx, *Use
 	return changed, err
 }
 
-// write runs a transaction that has a name to itself, and gives it the user of that name, or nil.
+// write runs a transaction that holds the lock on a name, and gives it the user of that name, or nil.
 func (s *Store) write(ctx context.Context, name string, alter func(*db.Tx, *User) error) error {
 	err := s.db.Write(ctx, func(tx *db.Tx) error {
 		if err := tx.Lock("user " + keyOf(name)); err != nil {

@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/waybill/waybill/internal/lib/loop"
@@ -22,14 +23,14 @@ const (
 // It counts guesses from all addresses together, as behind a proxy there is only one.
 type Throttle struct {
 	allowance *rate.Limiter
-	queues    [nameQueues]turn
+	queues    [nameQueues]*semaphore.Weighted
 }
 
 // NewThrottle returns a throttle that has seen no guess.
 func NewThrottle() *Throttle {
 	t := &Throttle{allowance: rate.NewLimiter(rate.Every(time.Minute), freeGuesses)}
 	for i := range t.queues {
-		t.queues[i] = newTurn()
+		t.queues[i] = semaphore.NewWeighted(1)
 	}
 	return t
 }
@@ -49,28 +50,12 @@ func (t *Throttle) Wait(ctx context.Context) error {
 // at a time, so a guesser gains nothing from many connections.
 func (t *Throttle) InTurn(ctx context.Context, name string, check func() error) error {
 	queue := t.queues[crc32.ChecksumIEEE([]byte(keyOf(name)))%nameQueues]
-	if err := queue.take(ctx); err != nil {
+	if err := queue.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer queue.release()
+	defer queue.Release(1)
 	if err := t.Wait(ctx); err != nil {
 		return err
 	}
 	return check()
 }
-
-// turn is a lock that a request stops waiting for when it is dropped.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) take(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turn) release() { <-t }

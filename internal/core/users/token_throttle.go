@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/waybill/waybill/internal/lib/loop"
@@ -27,12 +28,12 @@ const (
 // a client with a good token is not held up by a guesser, and one with an old token is not taken for a guesser.
 type TokenThrottle struct {
 	queues [addressQueues]addressQueue
-	// These are apart so that wrong tokens cannot push right ones out.
+	// The two sets are separate so that wrong tokens cannot push right ones out.
 	right, wrong digestSet
 }
 
 type addressQueue struct {
-	turn
+	turn      *semaphore.Weighted
 	allowance *rate.Limiter
 }
 
@@ -40,7 +41,7 @@ type addressQueue struct {
 func NewTokenThrottle() *TokenThrottle {
 	t := &TokenThrottle{}
 	for i := range t.queues {
-		t.queues[i] = addressQueue{newTurn(), rate.NewLimiter(rate.Every(time.Minute), freeGuesses)}
+		t.queues[i] = addressQueue{semaphore.NewWeighted(1), rate.NewLimiter(rate.Every(time.Minute), freeGuesses)}
 	}
 	return t
 }
@@ -53,11 +54,11 @@ func (t *TokenThrottle) InTurn(ctx context.Context, address, token string, check
 		return err
 	}
 	queue := &t.queues[crc32.ChecksumIEEE([]byte(address))%addressQueues]
-	patience, cancel := context.WithTimeout(ctx, longestTurn)
+	waiting, cancel := context.WithTimeout(ctx, longestTurn)
 	defer cancel()
-	hasTurn := queue.take(patience) == nil
+	hasTurn := queue.turn.Acquire(waiting, 1) == nil
 	if hasTurn {
-		defer queue.release()
+		defer queue.turn.Release(1)
 	}
 	// Another request may have brought the same token while this one waited.
 	isNew := !t.right.has(digest) && !t.wrong.has(digest)
