@@ -36,7 +36,8 @@ func (env environment) settingsOf(keys map[string]any) (Settings, error) {
 	settings := Settings{}
 	for key, value := range keys {
 		var err error
-		if settings[key], err = json.Marshal(value); err != nil {
+		settings[key], err = json.Marshal(value)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", key, err)
 		}
 	}

@@ -91,7 +91,8 @@ func (c *Config) WithCandidate(candidate *Candidate) (*Config, error) {
 	next := &Config{Targets: c.Targets, Routes: map[string]*Route{}, Reconcile: map[string]*Reconcile{}}
 	for _, file := range candidate.JQFiles {
 		var err error
-		if next.definitions, err = next.definitions.With(candidate.Files[file]); err != nil {
+		next.definitions, err = next.definitions.With(candidate.Files[file])
+		if err != nil {
 			return nil, fmt.Errorf("jq_files: %s: %w", file, err)
 		}
 	}

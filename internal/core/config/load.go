@@ -39,7 +39,8 @@ func Load(path string) (*Config, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	config.Digest = fmt.Sprintf("%x", sha256.Sum256(append(text, jqText...)))
-	if config.File, err = filepath.Abs(path); err != nil {
+	config.File, err = filepath.Abs(path)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	config.resolvePaths(filepath.Dir(path))
@@ -75,7 +76,8 @@ func pathFrom(folder, path string) string {
 
 // readFiles reads the files that the config names, which completes its fingerprint. It returns the text of the jq files.
 func (c *Config) readFiles(folder string) (jqText []byte, err error) {
-	if jqText, err = c.readJQFiles(folder); err != nil {
+	jqText, err = c.readJQFiles(folder)
+	if err != nil {
 		return nil, err
 	}
 	c.addGraphQLFiles(folder)
@@ -111,7 +113,8 @@ func (env environment) parse(text []byte) (*Config, error) {
 	if err := env.expandAll(reflect.ValueOf(&config)); err != nil {
 		return nil, err
 	}
-	if config.written, err = env.readSections(text); err != nil {
+	config.written, err = env.readSections(text)
+	if err != nil {
 		return nil, err
 	}
 	config.EncryptionKey = env.get(encryptionKeyVariable)

@@ -75,7 +75,8 @@ func (s Starter) Files() (files StarterFiles, err error) {
 		}
 	}
 	// The user's values are checked without the recipe, which cannot be loaded until its variables are set.
-	if files.Config, err = s.render(nil); err != nil {
+	files.Config, err = s.render(nil)
+	if err != nil {
 		return StarterFiles{}, err
 	}
 	if _, err := env.parse(files.Config); err != nil {
@@ -93,10 +94,12 @@ func (s Starter) withRecipe(secrets []byte, env environment) (files StarterFiles
 	if err != nil {
 		return StarterFiles{}, err
 	}
-	if files.Config, err = s.render(parts); err != nil {
+	files.Config, err = s.render(parts)
+	if err != nil {
 		return StarterFiles{}, err
 	}
-	if files.Unset, err = env.unsetVariables(files.Config); err != nil {
+	files.Unset, err = env.unsetVariables(files.Config)
+	if err != nil {
 		return StarterFiles{}, err
 	}
 	files.Secrets = fmt.Append(secrets, "\n# Fill these in. docs/reference/recipes.md and the recipe's notes say what each is.\n")

@@ -86,10 +86,12 @@ func (t *Target) open(ctx context.Context) error {
 	var pausedBy string
 	var holds []lane.Hold
 	err := t.registry.DB.Write(ctx, func(tx *db.Tx) (err error) {
-		if pausedBy, err = t.raiseFence(tx); err != nil {
+		pausedBy, err = t.raiseFence(tx)
+		if err != nil {
 			return err
 		}
-		if holds, err = loadHolds(tx.Reader, t.Name); err != nil {
+		holds, err = loadHolds(tx.Reader, t.Name)
+		if err != nil {
 			return err
 		}
 		return t.registry.Recover(tx, t)

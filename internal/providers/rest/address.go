@@ -20,7 +20,8 @@ func pathOnTarget(baseURL, from, address string) (string, error) {
 	prefix := base.EscapedPath()
 	if given.Scheme == "" && given.Host == "" && strings.HasPrefix(address, "/") && !strings.HasPrefix(given.EscapedPath(), prefix+"/") {
 		// Like any path in the config, this one starts from the base URL.
-		if given, err = url.Parse(prefix + given.String()); err != nil {
+		given, err = url.Parse(prefix + given.String())
+		if err != nil {
 			return "", fmt.Errorf("%.200q is not an address", address)
 		}
 	}

@@ -69,7 +69,8 @@ func AnswerFind(finder *provider.Finder, definitions *jq.Definitions, reply []by
 func findRecords(finder *provider.Finder, definitions *jq.Definitions, reply []byte) (records []json.RawMessage, err error) {
 	expr := finder.Compiled
 	if expr == nil {
-		if expr, err = definitions.Compile(finder.Found, finder.Variables...); err != nil {
+		expr, err = definitions.Compile(finder.Found, finder.Variables...)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -15,7 +15,8 @@ func (p *Pager) itemsAndList(reply gjson.Result) (items, list []gjson.Result, er
 		items, err = p.items(reply)
 		return items, items, err
 	}
-	if items, err = p.picker.pick(reply); err != nil {
+	items, err = p.picker.pick(reply)
+	if err != nil {
 		return nil, nil, err
 	}
 	switch start := p.picker.startValue(reply); {

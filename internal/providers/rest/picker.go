@@ -28,7 +28,8 @@ type picker struct {
 
 func compilePicker(items string, definitions *jq.Definitions) (p *picker, err error) {
 	p, items = &picker{}, strings.TrimSpace(items)
-	if p.expr, err = definitions.Compile(items); err != nil {
+	p.expr, err = definitions.Compile(items)
+	if err != nil {
 		return nil, fmt.Errorf("items: %w", err)
 	}
 	if start := leadingPath.FindString(items); start != "" {

@@ -35,7 +35,8 @@ func compilePollReader(name string, settings *config.Poll, definitions *jq.Defin
 	if !settings.Since.IsZero() && !strings.Contains(fmt.Sprint(settings.Path, settings.Transform, settings.Headers), "$since") {
 		return p, errors.New("since: the request does not use $since, so it lists the same records whatever this says")
 	}
-	if p.listing, err = CompileListing(settings.Listing, definitions, "$since", "$since_local"); err != nil {
+	p.listing, err = CompileListing(settings.Listing, definitions, "$since", "$since_local")
+	if err != nil {
 		return p, err
 	}
 	p.listing.pager.purpose = forPoll

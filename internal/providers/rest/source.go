@@ -32,12 +32,14 @@ type Source struct {
 func NewSource(name string, settings *config.Target, targets *target.Registry) (s *Source, err error) {
 	s = &Source{name: name, baseURL: settings.URL, targets: targets, polls: map[string]pollReader{}}
 	if settings.Webhooks != nil {
-		if s.webhooks, err = compileWebhookReader(settings); err != nil {
+		s.webhooks, err = compileWebhookReader(settings)
+		if err != nil {
 			return nil, fmt.Errorf("targets.%s.webhooks: %w", name, err)
 		}
 	}
 	for _, poll := range slices.Sorted(maps.Keys(settings.Polls)) {
-		if s.polls[poll], err = compilePollReader(poll, settings.Polls[poll], settings.Definitions); err != nil {
+		s.polls[poll], err = compilePollReader(poll, settings.Polls[poll], settings.Definitions)
+		if err != nil {
 			return nil, fmt.Errorf("targets.%s.polls.%s: %w", name, poll, err)
 		}
 	}

@@ -51,19 +51,24 @@ type webhookReader struct {
 func compileWebhookReader(t *config.Target) (w *webhookReader, err error) {
 	settings, c := t.Webhooks, &flow.Compiler{Definitions: t.Definitions}
 	w = &webhookReader{settings: settings, baseURL: t.URL, secrets: t.WebhookSecrets, topic: c.Expression("topic", settings.Topic, "$headers")}
-	if w.records, err = compileRecordReader(c, settings.RecordKeys); err != nil {
+	w.records, err = compileRecordReader(c, settings.RecordKeys)
+	if err != nil {
 		return nil, err
 	}
-	if w.proof, err = newProof(settings, t.WebhookSecrets); err != nil {
+	w.proof, err = newProof(settings, t.WebhookSecrets)
+	if err != nil {
 		return nil, err
 	}
-	if w.items, err = compilePicker(cmp.Or(settings.Items, "."), t.Definitions); err != nil || settings.Fetch == "" {
+	w.items, err = compilePicker(cmp.Or(settings.Items, "."), t.Definitions)
+	if err != nil || settings.Fetch == "" {
 		return w, err
 	}
-	if w.fetch, err = t.Definitions.Compile(settings.Fetch, "$headers"); err != nil {
+	w.fetch, err = t.Definitions.Compile(settings.Fetch, "$headers")
+	if err != nil {
 		return nil, fmt.Errorf("fetch: %w", err)
 	}
-	if w.pointedList, err = CompileListing(config.Listing{Path: "/", Next: settings.Next}, t.Definitions); err != nil {
+	w.pointedList, err = CompileListing(config.Listing{Path: "/", Next: settings.Next}, t.Definitions)
+	if err != nil {
 		return nil, err
 	}
 	w.pointedList.pager.picker, w.pointedList.pager.purpose = w.items, forPointer

@@ -116,7 +116,8 @@ func (f Fulfiller) ReadOrder(read fulfil.Read, id string) (*fulfil.Order, error)
 	for _, line := range lines {
 		order.Lines = append(order.Lines, fulfil.OrderLine{ID: line.Get("id").Str, SKU: strings.TrimSpace(line.Get("sku").Str), Unfulfilled: line.Get("unfulfilledQuantity").Int()})
 	}
-	if order.Portions, err = f.readPortions(read, node); err != nil {
+	order.Portions, err = f.readPortions(read, node)
+	if err != nil {
 		return nil, err
 	}
 	order.Fulfilments, err = f.readFulfilments(read, node)

@@ -45,7 +45,8 @@ func (c Client) fulfillmentAsWebhook(ctx context.Context, order string, body []b
 		return nil, err
 	}
 	added := gjson.GetManyBytes(orderBody, "email", "shipping_address")
-	if body, err = sjson.SetRawBytes(body, "email", []byte(cmp.Or(added[0].Raw, "null"))); err != nil {
+	body, err = sjson.SetRawBytes(body, "email", []byte(cmp.Or(added[0].Raw, "null")))
+	if err != nil {
 		return nil, err
 	}
 	return sjson.SetRawBytes(body, "destination", []byte(cmp.Or(added[1].Raw, "null")))
