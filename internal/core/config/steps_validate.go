@@ -32,8 +32,9 @@ func (c *Config) validateSteps(p *problems, key string, r *Route) {
 		names[step.Name] = true
 		step.validateNames(require, r.Steps)
 		if step.Fulfil != "" {
-			require(!fulfilled[step.To], "fulfil", "an earlier step fulfils in the same shop, and one event is one shipment; give fulfil all of its lines")
-			fulfilled[step.To] = true
+			shop := step.Target(r.From)
+			require(!fulfilled[shop], "fulfil", "an earlier step fulfils in the same shop, and one event is one shipment; give fulfil all of its lines")
+			fulfilled[shop] = true
 			step.validateFulfil(require)
 		} else {
 			step.validateKeys(require, r.Deliver)
