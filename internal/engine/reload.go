@@ -124,7 +124,7 @@ func (e *Engine) finishReload(ctx context.Context) error {
 // applyReload may be repeated after any failure. Targets come before the routes that write to them, and routes before the
 // config that sends webhooks to them. What the new config lacks goes last, once nothing leads to it.
 func (e *Engine) applyReload(ctx context.Context, r *reload) error {
-	// Runs and polls start again from what they have stored, so none of their steps sees two configs.
+	// Runs and polls start again from what they have stored, so no iteration or listing sees two configs.
 	e.Runner.Suspend()
 	defer e.Runner.Start()
 	e.stopSchedules()

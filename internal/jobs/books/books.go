@@ -1,7 +1,7 @@
 // Package books checks that an ERP has a shop's orders, payments and refunds for a period, to the last unit of money.
 //
 // It reads both ends afresh. What Waybill sent only explains a difference, so the check finds a wrong mapping, and
-// works on an integration that is not Waybill's. match.go has the rule, and step.go the run that applies it.
+// works on an integration that is not Waybill's. match.go has the rule, and stages.go the run that applies it.
 package books
 
 import (
@@ -36,7 +36,7 @@ type Service struct {
 // New returns a service whose schedules do nothing until Start. An error is a fault in the config.
 func New(exports *bulk.Service, in *inbox.Inbox, current func() *config.Config) (*Service, error) {
 	s := &Service{Parts: exports.Parts, bulk: exports, config: current, inbox: in}
-	s.Runner.Handle(RunKind, s.step)
+	s.Runner.Handle(RunKind, s.advance)
 	return s, Check(current())
 }
 

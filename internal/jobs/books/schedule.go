@@ -66,7 +66,7 @@ func scheduleOf(name string, settings *config.Books) run.Schedule {
 }
 
 func inputOf(r *run.Run) (in input) {
-	_ = json.Unmarshal(r.Input, &in) // A run whose input cannot be read fails at its first step, which says so.
+	_ = json.Unmarshal(r.Input, &in) // A run whose input cannot be read fails at its first iteration, which says so.
 	return in
 }
 

@@ -57,8 +57,8 @@ type Service struct {
 func New(parts Parts, dial target.Dialer) *Service {
 	transport := &http.Transport{DialContext: dial, Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, ResponseHeaderTimeout: headerTimeout}
 	s := &Service{Parts: parts, storage: &http.Client{Transport: transport}, createdAt: time.Now(), activeJobs: map[int64]bool{}}
-	s.Runner.HandleNamed(RunKind, mutateRun, s.stepMutation)
-	s.Runner.HandleNamed(RunKind, queryRun, s.stepQuery)
+	s.Runner.HandleNamed(RunKind, mutateRun, s.advanceMutation)
+	s.Runner.HandleNamed(RunKind, queryRun, s.advanceQuery)
 	return s
 }
 

@@ -23,12 +23,12 @@ const (
 	runQuery    = `mutation($query: String!) { bulkOperationRunQuery(query: $query) { bulkOperation { id } } }`
 )
 
-// Export runs a bulk query for one step of a run, and returns nil once use has
-// had the whole result. It calls use again if a download breaks off. A step that
+// Export runs a bulk query for one iteration of a run, and returns nil once use has
+// had the whole result. It calls use again if a download breaks off. An iteration that
 // is repeated finds the operation that it started before.
 func (s *Service) Export(ctx context.Context, r *run.Run, query string, use func(io.Reader) error) (err error) {
 	for try := range exportTries {
-		err = s.export(ctx, r, query, fmt.Sprintf("%x", sha256.Sum256([]byte(r.Key(r.Steps, try, query))))[:24], use)
+		err = s.export(ctx, r, query, fmt.Sprintf("%x", sha256.Sum256([]byte(r.Key(r.Revision, try, query))))[:24], use)
 		if failure, failed := errors.AsType[*jobFailedError](err); !failed || failure.verdict == provider.Refused {
 			break
 		}

@@ -138,7 +138,7 @@ func (m mutation) draft(line sheet.JSONLine) (*outbox.Draft, string) {
 	return draft, ""
 }
 
-func (s *Service) stepMutation(ctx context.Context, r *run.Run) (run.Progress, error) {
+func (s *Service) advanceMutation(ctx context.Context, r *run.Run) (run.Progress, error) {
 	var request api.BulkMutation
 	at := &run.Position{}
 	if err := r.Decode(&request, at); err != nil {
@@ -149,7 +149,7 @@ func (s *Service) stepMutation(ctx context.Context, r *run.Run) (run.Progress, e
 		return run.Progress{}, err
 	}
 	m.at = at
-	return run.Stages{stageRead: m.readFile, stageQueue: m.queue, stageAwait: m.await}.Step(ctx, at.Stage, at)
+	return run.Stages{stageRead: m.readFile, stageQueue: m.queue, stageAwait: m.await}.Advance(ctx, at.Stage, at)
 }
 
 func (m mutation) lines() run.Spill[sheet.JSONLine] {
@@ -168,7 +168,7 @@ func (m mutation) readFile(ctx context.Context) (run.Progress, error) {
 	})
 }
 
-// queue is the stage that stores a row and a write for each line, a chunk at a step.
+// queue is the stage that stores a row and a write for each line, a chunk at a time.
 func (m mutation) queue(ctx context.Context) (run.Progress, error) {
 	groups, err := m.lines().Groups(ctx, m.at.After, run.ChunkSize)
 	if len(groups) == 0 {

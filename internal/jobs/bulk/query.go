@@ -29,7 +29,7 @@ func (s *Service) Query(ctx context.Context, origin string, request api.BulkQuer
 	return s.Runner.Queue(ctx, run.Run{Target: request.Target, Kind: RunKind, Name: queryRun, Origin: origin}, request)
 }
 
-func (s *Service) stepQuery(ctx context.Context, r *run.Run) (run.Progress, error) {
+func (s *Service) advanceQuery(ctx context.Context, r *run.Run) (run.Progress, error) {
 	var request api.BulkQuery
 	var at run.Position
 	if err := r.Decode(&request, &at); err != nil {

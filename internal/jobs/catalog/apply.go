@@ -16,7 +16,7 @@ import (
 const (
 	// bulkThreshold is the number of changed products above which a bulk operation is faster than single writes.
 	bulkThreshold = 100
-	// rowsAwaitedWithoutBulk is how many rows one step waits for when writes are sent singly. It is small so that the
+	// rowsAwaitedWithoutBulk is how many rows one iteration waits for when writes are sent singly. It is small so that the
 	// reported progress keeps moving.
 	rowsAwaitedWithoutBulk = 20
 )

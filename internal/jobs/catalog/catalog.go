@@ -23,7 +23,7 @@ import (
 const (
 	runName            = "products"
 	defaultIDMetafield = "waybill.source_id"
-	// longPause is the gap between two steps after which the shop may no longer be as the plan saw it.
+	// longPause is the gap between two iterations after which the shop may no longer be as the plan saw it.
 	longPause = time.Minute
 )
 
@@ -32,10 +32,10 @@ var metafieldName = regexp.MustCompile(`^[\w-]{3,255}\.[\w-]{2,64}$`)
 // Service starts catalog syncs, and carries them out.
 type Service struct{ bulk *bulk.Service }
 
-// New returns a service, and registers the step of a catalog sync with the runner.
+// New returns a service, and registers the handler of a catalog sync with the runner.
 func New(b *bulk.Service) *Service {
 	s := &Service{bulk: b}
-	b.Runner.HandleNamed(run.SyncKind, runName, s.step)
+	b.Runner.HandleNamed(run.SyncKind, runName, s.advance)
 	return s
 }
 
@@ -123,13 +123,13 @@ type checkpoint struct {
 	ShopReadAt time.Time `json:"surveyed_at,omitzero"`
 	// Waited means that the run has been held, or has paused for longPause, since it read the shop.
 	Waited    bool      `json:"waited,omitempty"`
-	SteppedAt time.Time `json:"stepped_at,omitzero"`
+	AdvancedAt time.Time `json:"stepped_at,omitzero"`
 	// ReadAgain means that the planned products have been read again since the last such wait.
 	ReadAgain bool         `json:"read_again,omitempty"`
 	Sales     salesReading `json:"sales,omitzero"` // only in an undo
 }
 
-// job holds a run's decoded input and checkpoint for the length of one step.
+// job holds a run's decoded input and checkpoint for the length of one iteration.
 type job struct {
 	*bulk.Service
 	*checkpoint
@@ -142,10 +142,10 @@ type job struct {
 	matches      run.Spill[match]      // by the product that they match
 	soldVariants run.Spill[bool]       // an item for each line of an order, by the id of its variant
 
-	entryLists map[string]*entryList // those that this step has read, by definitionKey
+	entryLists map[string]*entryList // those that this iteration has read, by definitionKey
 }
 
-func (s *Service) step(ctx context.Context, r *run.Run) (progress run.Progress, err error) {
+func (s *Service) advance(ctx context.Context, r *run.Run) (progress run.Progress, err error) {
 	runner := s.bulk.Runner
 	j := &job{
 		Service: s.bulk, checkpoint: &checkpoint{}, run: r,
@@ -159,7 +159,7 @@ func (s *Service) step(ctx context.Context, r *run.Run) (progress run.Progress, 
 	if err != nil {
 		return progress, err
 	}
-	if j.Stage != stageReadFile && j.Stage != stageReadShop && time.Since(j.SteppedAt) > longPause {
+	if j.Stage != stageReadFile && j.Stage != stageReadShop && time.Since(j.AdvancedAt) > longPause {
 		j.Waited, j.ReadAgain = true, false
 	}
 	stages := run.Stages{
@@ -178,9 +178,9 @@ func (s *Service) step(ctx context.Context, r *run.Run) (progress run.Progress, 
 	if r.Undoes != 0 {
 		stages[stageReadFile], stages[stageReadShop], stages[stagePlan] = j.beginUndo, j.readUndoneProducts, j.planUndo
 	}
-	progress, err = stages.Step(ctx, j.Stage, j.checkpoint)
+	progress, err = stages.Advance(ctx, j.Stage, j.checkpoint)
 	j.Waited = j.Waited || progress.Hold != ""
-	j.SteppedAt = time.Now()
+	j.AdvancedAt = time.Now()
 	return progress, err
 }
 

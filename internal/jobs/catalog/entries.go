@@ -83,7 +83,7 @@ func (o option) valueCalled(text string) (valueDetail, bool) {
 	return o.find(func(v valueDetail) bool { return fold(v.Name) == fold(text) || asHandle(v.Name) == text })
 }
 
-// entriesOf returns a metafield's entries, and reads them from the shop the first time that a step needs them.
+// entriesOf returns a metafield's entries, and reads them from the shop the first time that an iteration needs them.
 func (j *job) entriesOf(ctx context.Context, owner string, m metafield) (*entryList, error) {
 	key := definitionKey(owner, m)
 	if j.entryLists == nil {

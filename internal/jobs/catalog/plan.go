@@ -26,7 +26,7 @@ type rowPlan struct {
 	values []valueChange // stored apart, as the row's Undo, since they outlive the plan
 }
 
-// plan is the stage that makes a row for each product, a chunk at a step.
+// plan is the stage that makes a row for each product, a chunk at a time.
 func (j *job) plan(ctx context.Context) (run.Progress, error) {
 	if j.Prune && j.Scope.FirstUnnamedLine != 0 {
 		return run.Progress{}, fmt.Errorf("row %d could belong to any product, whose variant or image --prune would then delete; mend it, and run the file again", j.Scope.FirstUnnamedLine)

@@ -57,8 +57,8 @@ func (j *job) ensure(ctx context.Context, what string, create provider.Request, 
 	if id := data.Get(idPath).Str; err != nil || id != "" {
 		return id, err
 	}
-	// Resuming counts as a step, so a run that failed here tries under a new key.
-	w, err := run.SendAndWait(ctx, j.Outbox, j.run.Submission(create, what, j.run.Steps))
+	// Resuming raises the revision, so a run that failed here tries under a new key.
+	w, err := run.SendAndWait(ctx, j.Outbox, j.run.Submission(create, what, j.run.Revision))
 	if err != nil {
 		return "", err
 	}

@@ -67,7 +67,7 @@ func (j *job) readUndoneProducts(ctx context.Context) (run.Progress, error) {
 	})
 }
 
-// planUndo is the stage that makes a row for each product to which the undone run wrote, a chunk at a step.
+// planUndo is the stage that makes a row for each product to which the undone run wrote, a chunk at a time.
 func (j *job) planUndo(ctx context.Context) (run.Progress, error) {
 	done, err := j.Runner.RowsToUndo(ctx, j.run, j.After, run.ChunkSize)
 	if err != nil {

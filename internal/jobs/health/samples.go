@@ -91,7 +91,7 @@ func saveOutage(tx *db.Tx, target, reason string) error {
 	return tx.Exec(`INSERT INTO outages (target, reason) VALUES ($1, $2) ON CONFLICT (target) DO UPDATE SET reason = $2`, target, reason)
 }
 
-// Point is one step of a target's history.
+// Point is one interval of a target's history.
 type Point struct {
 	At time.Time // its start
 	// Left is the smallest share of a bucket that was left, from 0 to 1. It is 1 with no traffic, or no known limit.
@@ -102,16 +102,16 @@ type Point struct {
 	Done, Failed, InDoubt int // the writes that ended so
 }
 
-// History returns a target's latest n steps, oldest first and including the idle ones. A step is a whole number of
-// minutes, and the last step is the one under way.
-func (m *Monitor) History(ctx context.Context, target string, step time.Duration, n int) ([]Point, error) {
+// History returns a target's latest n intervals, oldest first and including the idle ones. An interval is a whole
+// number of minutes, and the last is the one under way.
+func (m *Monitor) History(ctx context.Context, target string, interval time.Duration, n int) ([]Point, error) {
 	if err := m.store(ctx); err != nil {
 		return nil, err
 	}
-	start := time.Now().Truncate(step).Add(-time.Duration(n-1) * step)
+	start := time.Now().Truncate(interval).Add(-time.Duration(n-1) * interval)
 	points := make([]Point, n)
 	for i := range points {
-		points[i] = Point{At: start.Add(time.Duration(i) * step), Left: 1}
+		points[i] = Point{At: start.Add(time.Duration(i) * interval), Left: 1}
 	}
 	type row struct {
 		index int
@@ -122,7 +122,7 @@ func (m *Monitor) History(ctx context.Context, target string, step time.Duration
 		SELECT (minute - $2) / $3, MIN(CASE WHEN size > 1 THEN available / size WHEN rate > 0 THEN 1 - spent / (60 * rate) ELSE 1 END), MAX(size) > 0,
 		       SUM(requests), SUM(throttles), SUM(done), SUM(failed), SUM(in_doubt)
 		FROM samples WHERE target = $1 AND minute >= $2 AND minute < $4 GROUP BY 1`,
-		target, start, step.Microseconds(), start.Add(time.Duration(n)*step)),
+		target, start, interval.Microseconds(), start.Add(time.Duration(n)*interval)),
 		func(r *row) []any {
 			return []any{&r.index, &r.Left, &r.Limited, &r.Requests, &r.Throttles, &r.Done, &r.Failed, &r.InDoubt}
 		})

@@ -94,11 +94,11 @@ func (r reply) wasPutOff() bool {
 }
 
 // failure returns nil if the request took effect.
-func (r reply) failure(step string) error {
+func (r reply) failure(action string) error {
 	if r.Verdict == provider.Applied {
 		return nil
 	}
-	return fmt.Errorf("%s: %s", step, r.Reason)
+	return fmt.Errorf("%s: %s", action, r.Reason)
 }
 
 // mutation returns the document for a mutation's field. Arguments are literals, so that a repeat has the very same bytes.

@@ -17,7 +17,7 @@ var standInParent = json.RawMessage(`"PARENT"`)
 // withholdListed takes out of a gap each need whose repair might make a second copy, because the destination has the record or
 // cannot be asked. It takes out the needs of the follow-ups too, which may have been keyed in with it.
 // withheld is the set of routes that are held back for the gap's order. This function adds to it.
-func (p *runStep) withholdListed(ctx context.Context, gap *inbox.Gap, routes []*route.Route, withheld map[string]bool) error {
+func (rc *reconciliation) withholdListed(ctx context.Context, gap *inbox.Gap, routes []*route.Route, withheld map[string]bool) error {
 	var kept []route.Need
 	for _, need := range gap.Needs {
 		i := slices.IndexFunc(routes, func(r *route.Route) bool { return r.Name == need.Route })
@@ -33,7 +33,7 @@ func (p *runStep) withholdListed(ctx context.Context, gap *inbox.Gap, routes []*
 			kept = append(kept, need)
 			continue
 		}
-		s, err := p.lookBeforeRepair(ctx, r, *gap, need)
+		s, err := rc.lookBeforeRepair(ctx, r, *gap, need)
 		if err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func (p *runStep) withholdListed(ctx context.Context, gap *inbox.Gap, routes []*
 		case unreadable:
 			f.Kind, f.Detail = NotDelivered, "it is not sent until a run can see whether the destination has it: "+s.detail
 		}
-		p.addFinding(f, nil)
+		rc.addFinding(f, nil)
 	}
 	gap.Needs = kept
 	return nil
@@ -76,17 +76,17 @@ func mayHaveKeyedFollowUps(r *route.Route, gap inbox.Gap, routes []*route.Route)
 }
 
 // lookBeforeRepair looks for a resource that a route is about to be given.
-func (p *runStep) lookBeforeRepair(ctx context.Context, r *route.Route, gap inbox.Gap, need route.Need) (s sighting, err error) {
-	reader := p.DB.Read(ctx)
+func (rc *reconciliation) lookBeforeRepair(ctx context.Context, r *route.Route, gap inbox.Gap, need route.Need) (s sighting, err error) {
+	reader := rc.DB.Read(ctx)
 	standing, err := inbox.StandingOf(reader, r, gap.Resource)
 	if err != nil || standing.ChosenEvent != 0 {
 		return s, err
 	}
 	// After a restore the listed record may be the route's own. Its write is then marked as possibly sent, which settles it.
-	if mayBeOwn, err := p.Inbox.MayHaveForgotten(ctx, r, gap.Record); err != nil || mayBeOwn {
+	if mayBeOwn, err := rc.Inbox.MayHaveForgotten(ctx, r, gap.Record); err != nil || mayBeOwn {
 		return s, err
 	}
-	trial, err := p.examiner.try(ctx, r, gap.Record, need.Topic)
+	trial, err := rc.examiner.try(ctx, r, gap.Record, need.Topic)
 	if err != nil || !trial.Passes {
 		return s, err
 	}
@@ -100,5 +100,5 @@ func (p *runStep) lookBeforeRepair(ctx context.Context, r *route.Route, gap inbo
 			parent = json.RawMessage(standing.Remembered)
 		}
 	}
-	return p.examiner.lookFor(ctx, r, gap.Resource, trial, parent)
+	return rc.examiner.lookFor(ctx, r, gap.Resource, trial, parent)
 }

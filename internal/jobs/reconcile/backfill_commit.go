@@ -18,9 +18,9 @@ type family struct {
 	items          []*item
 }
 
-// commitFamilies returns the commit of a step: it stores the families' rows and, unless this is a plan, carries out their choices.
+// commitFamilies returns the commit of an iteration: it stores the families' rows and, unless this is a plan, carries out their choices.
 // lastEvent is the id of the newest event from before the families were read from the shop.
-func (b *backfillStep) commitFamilies(families []family, lastEvent int64) func(*db.Tx) error {
+func (b *backfill) commitFamilies(families []family, lastEvent int64) func(*db.Tx) error {
 	before := *b.backfillCheckpoint
 	return func(tx *db.Tx) error {
 		// A transaction may be tried again, so each try starts from the same checkpoint.
@@ -46,7 +46,7 @@ func (b *backfillStep) commitFamilies(families []family, lastEvent int64) func(*
 }
 
 // carryOut does what was chosen for a family. It does nothing and returns false if a webhook or a person has changed where a route stands with it.
-func (b *backfillStep) carryOut(tx *db.Tx, f family, lastEvent int64) (isCurrent bool, err error) {
+func (b *backfill) carryOut(tx *db.Tx, f family, lastEvent int64) (isCurrent bool, err error) {
 	if !b.Applies {
 		return true, nil
 	}
@@ -81,7 +81,7 @@ func (b *backfillStep) carryOut(tx *db.Tx, f family, lastEvent int64) (isCurrent
 }
 
 // storeEvents stores one event for each resource of some items, as a repair for those items' routes.
-func (b *backfillStep) storeEvents(tx *db.Tx, items []*item) error {
+func (b *backfill) storeEvents(tx *db.Tx, items []*item) error {
 	for len(items) > 0 {
 		record := items[0].record
 		var needs []route.Need
@@ -106,7 +106,7 @@ func (b *backfillStep) storeEvents(tx *db.Tx, items []*item) error {
 }
 
 // count adds a family's items to the run's counts, and returns their rows.
-func (b *backfillStep) count(f family) (rows []run.Row) {
+func (b *backfill) count(f family) (rows []run.Row) {
 	for _, it := range f.items {
 		b.AwaitsAny = b.AwaitsAny || it.isNewlyAwaited()
 		if it.topic == "" && it.route.ParentRoute != nil && (it.choice == toAwait || it.choice == toIgnore) {

@@ -26,7 +26,7 @@ type item struct {
 }
 
 // examineFamily chooses for one record and those that belong to it, such as an order with its refunds, for each route.
-func (b *backfillStep) examineFamily(ctx context.Context, records []source.Record) (items []*item, err error) {
+func (b *backfill) examineFamily(ctx context.Context, records []source.Record) (items []*item, err error) {
 	for i, r := range b.routes {
 		for _, record := range records {
 			if record.Kind != r.Kind().Name() && len(r.TopicsOf(record)) == 0 {
@@ -69,7 +69,7 @@ func leaveIfAdoptingWouldSend(items []*item) {
 	}
 }
 
-func (b *backfillStep) examineItem(ctx context.Context, r *route.Route, record source.Record, earlier []*item) (it *item, err error) {
+func (b *backfill) examineItem(ctx context.Context, r *route.Route, record source.Record, earlier []*item) (it *item, err error) {
 	it = &item{route: r, record: record}
 	it.standing, err = inbox.StandingOf(b.DB.Read(ctx), r, record.Resource)
 	if err != nil {
@@ -113,7 +113,7 @@ func topicToSend(r *route.Route, record source.Record, standing inbox.Standing) 
 }
 
 // gatherFacts makes the reads that the choice for an item needs.
-func (b *backfillStep) gatherFacts(ctx context.Context, it *item, facts *choiceFacts, earlier []*item) (err error) {
+func (b *backfill) gatherFacts(ctx context.Context, it *item, facts *choiceFacts, earlier []*item) (err error) {
 	r, record := it.route, it.record
 	isFollowUp, trial := r.ParentRoute != nil, &inbox.Trial{}
 	if it.topic != "" || !isFollowUp {
@@ -160,7 +160,7 @@ type plannedParent struct {
 	isToCome bool
 }
 
-func (b *backfillStep) parentOf(ctx context.Context, r *route.Route, resource string, earlier []*item) (parent plannedParent, err error) {
+func (b *backfill) parentOf(ctx context.Context, r *route.Route, resource string, earlier []*item) (parent plannedParent, err error) {
 	if planned := itemOf(earlier, r.After, resource); planned != nil {
 		switch planned.choice {
 		case toSend:

@@ -21,8 +21,8 @@ const (
 )
 
 // compare compares the shop's records with what was received and delivered, and queues the findings and repairs.
-func (p *runStep) compare(ctx context.Context, records []source.Record) error {
-	routes, err := p.Inbox.RoutesOf(p.Target)
+func (rc *reconciliation) compare(ctx context.Context, records []source.Record) error {
+	routes, err := rc.Inbox.RoutesOf(rc.Target)
 	if err != nil {
 		return err
 	}
@@ -37,21 +37,21 @@ func (p *runStep) compare(ctx context.Context, records []source.Record) error {
 			order, withheld = inbox.Gap{}, map[string]bool{}
 		}
 		// A change after the window's end belongs to the next window.
-		isRecent := record.ChangedAt.After(p.Settled) && !record.Deleted
-		if isRecent && p.Scheduled {
+		isRecent := record.ChangedAt.After(rc.Settled) && !record.Deleted
+		if isRecent && rc.Scheduled {
 			continue
 		}
-		gap, err := p.examine(ctx, record, order)
+		gap, err := rc.examine(ctx, record, order)
 		if record.Kind == shopify.Order.Name() {
 			order = gap
 		}
 		if err == nil {
-			err = p.closeGap(ctx, gap, isRecent, routes, withheld)
+			err = rc.closeGap(ctx, gap, isRecent, routes, withheld)
 		}
 		if err != nil {
 			return err
 		}
-		p.onCommit(func(tx *db.Tx) error { return p.recordListed(tx, record) })
+		rc.onCommit(func(tx *db.Tx) error { return rc.recordListed(tx, record) })
 	}
 	return nil
 }
@@ -64,26 +64,26 @@ func checkIDs(record source.Record) error {
 }
 
 // closeGap reports what the routes leave out of a gap by design, and repairs the rest unless the destination has it.
-func (p *runStep) closeGap(ctx context.Context, gap inbox.Gap, isRecent bool, routes []*route.Route, withheld map[string]bool) error {
-	if err := p.reportTooOld(ctx, gap, routes); err != nil {
+func (rc *reconciliation) closeGap(ctx context.Context, gap inbox.Gap, isRecent bool, routes []*route.Route, withheld map[string]bool) error {
+	if err := rc.reportTooOld(ctx, gap, routes); err != nil {
 		return err
 	}
 	hadNeeds := len(gap.Needs) > 0
-	if err := p.withholdListed(ctx, &gap, routes, withheld); err != nil || hadNeeds && len(gap.Needs) == 0 {
+	if err := rc.withholdListed(ctx, &gap, routes, withheld); err != nil || hadNeeds && len(gap.Needs) == 0 {
 		return err
 	}
-	return p.repairGap(ctx, gap, isRecent)
+	return rc.repairGap(ctx, gap, isRecent)
 }
 
 // examine returns a record's gap. It first waits for the resource's stored events to be routed, since until then
 // it is unknown what they leave out.
-func (p *runStep) examine(ctx context.Context, record source.Record, order inbox.Gap) (inbox.Gap, error) {
+func (rc *reconciliation) examine(ctx context.Context, record source.Record, order inbox.Gap) (inbox.Gap, error) {
 	for {
-		gap, err := p.Inbox.Examine(ctx, p.Target, record, order, p.Full)
+		gap, err := rc.Inbox.Examine(ctx, rc.Target, record, order, rc.Full)
 		if !errors.Is(err, inbox.ErrBusy) {
 			return gap, err
 		}
-		if p.DryRun { // routing may not be running
+		if rc.DryRun { // routing may not be running
 			return inbox.Gap{}, nil
 		}
 		if !loop.Sleep(ctx, routingPoll) {
@@ -94,36 +94,36 @@ func (p *runStep) examine(ctx context.Context, record source.Record, order inbox
 
 // recordListed records that the run has seen a record. It counts the record once, however many pages it appears
 // on.
-func (p *runStep) recordListed(tx *db.Tx, record source.Record) error {
-	isNew, err := saveListed(tx, p.runID, "", listedRecord{key: record.Resource})
+func (rc *reconciliation) recordListed(tx *db.Tx, record source.Record) error {
+	isNew, err := saveListed(tx, rc.runID, "", listedRecord{key: record.Resource})
 	if err != nil || !isNew || record.Deleted {
 		return err
 	}
-	p.Compared++
-	if p.DryRun {
+	rc.Compared++
+	if rc.DryRun {
 		return nil
 	}
-	return p.Inbox.RecordExistence(tx, p.Target, record.Identity)
+	return rc.Inbox.RecordExistence(tx, rc.Target, record.Identity)
 }
 
 // recheck is the stage that looks again at the findings which earlier runs left open. Their records may lie
 // outside this run's window.
-func (p *runStep) recheck(ctx context.Context) error {
-	open, err := db.Column[string](p.DB.Read(ctx).Query(`
+func (rc *reconciliation) recheck(ctx context.Context) error {
+	open, err := db.Column[string](rc.DB.Read(ctx).Query(`
 		SELECT DISTINCT f.line FROM findings f JOIN runs r ON r.id = f.run_id
 		WHERE f.run_id >= $1 AND f.run_id < $2 AND r.kind = $3 AND r.name = $4 AND f.status = 'open' AND f.line > $5
-		ORDER BY f.line LIMIT $6`, p.state.lastRunID, p.runID, RunKind, p.name, p.After, shopify.PageSize))
+		ORDER BY f.line LIMIT $6`, rc.state.lastRunID, rc.runID, RunKind, rc.name, rc.After, shopify.PageSize))
 	if err != nil {
 		return fmt.Errorf("read the open findings: %w", err)
 	}
 	if len(open) == 0 {
-		p.enter(stageList)
+		rc.enter(stageList)
 		return nil
 	}
-	p.After = open[len(open)-1]
-	records, err := p.client.Lookup(ctx, p.kind, p.detail, open)
+	rc.After = open[len(open)-1]
+	records, err := rc.client.Lookup(ctx, rc.kind, rc.detail, open)
 	if err != nil {
 		return err
 	}
-	return p.compare(ctx, records)
+	return rc.compare(ctx, records)
 }

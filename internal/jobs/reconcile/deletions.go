@@ -16,25 +16,25 @@ const visibleOrders = shopify.OrderWindow - 24*time.Hour
 
 // findDeletions is the stage that looks up, by id, each known resource that the listing left out. Absence from a
 // listing proves nothing, since listings lag and hide old orders.
-func (p *runStep) findDeletions(ctx context.Context) error {
-	r := p.DB.Read(ctx)
-	known, err := inbox.KnownAfter(r, p.Target, p.kind.Name(), p.After, shopify.PageSize)
+func (rc *reconciliation) findDeletions(ctx context.Context) error {
+	r := rc.DB.Read(ctx)
+	known, err := inbox.KnownAfter(r, rc.Target, rc.kind.Name(), rc.After, shopify.PageSize)
 	if err != nil || len(known) == 0 {
-		p.nextDestination()
+		rc.nextDestination()
 		return err
 	}
-	p.After = known[len(known)-1].Resource
+	rc.After = known[len(known)-1].Resource
 	var unlisted []inbox.Known
 	for _, k := range known {
 		var listed bool
-		if err := r.Query(`SELECT EXISTS (SELECT 1 FROM sightings WHERE run_id = $1 AND route = '' AND key = $2)`, p.runID, k.Resource).Scan(&listed); err != nil {
+		if err := r.Query(`SELECT EXISTS (SELECT 1 FROM sightings WHERE run_id = $1 AND route = '' AND key = $2)`, rc.runID, k.Resource).Scan(&listed); err != nil {
 			return fmt.Errorf("check whether %s was listed: %w", k.Resource, err)
 		}
 		if !listed {
 			unlisted = append(unlisted, k)
 		}
 	}
-	unlisted, err = p.withoutHidden(ctx, unlisted)
+	unlisted, err = rc.withoutHidden(ctx, unlisted)
 	if err != nil {
 		return err
 	}
@@ -43,30 +43,30 @@ func (p *runStep) findDeletions(ctx context.Context) error {
 	for _, k := range unlisted {
 		resources = append(resources, k.Resource)
 	}
-	records, err := p.client.Lookup(ctx, p.kind, p.detail, resources)
+	records, err := rc.client.Lookup(ctx, rc.kind, rc.detail, resources)
 	if err != nil {
 		return err
 	}
 	for _, k := range unlisted {
 		if !slices.ContainsFunc(records, func(found source.Record) bool { return found.Resource == k.Resource }) {
-			gone := source.Identity{Kind: p.kind.Name(), Resource: k.Resource, OrderKey: k.Resource, ChangedAt: time.Now(), CreatedAt: k.CreatedAt, Deleted: true}
-			records = append(records, source.Record{Identity: gone, Topics: []string{p.kind.DeleteTopic()}})
+			gone := source.Identity{Kind: rc.kind.Name(), Resource: k.Resource, OrderKey: k.Resource, ChangedAt: time.Now(), CreatedAt: k.CreatedAt, Deleted: true}
+			records = append(records, source.Record{Identity: gone, Topics: []string{rc.kind.DeleteTopic()}})
 		}
 	}
-	return p.compare(ctx, records)
+	return rc.compare(ctx, records)
 }
 
 // withoutHidden drops the orders that the shop would hide even if they exist.
-func (p *runStep) withoutHidden(ctx context.Context, unlisted []inbox.Known) ([]inbox.Known, error) {
-	mayBeHidden := func(k inbox.Known) bool { return p.kind == shopify.Order && time.Since(k.CreatedAt) > visibleOrders }
+func (rc *reconciliation) withoutHidden(ctx context.Context, unlisted []inbox.Known) ([]inbox.Known, error) {
+	mayBeHidden := func(k inbox.Known) bool { return rc.kind == shopify.Order && time.Since(k.CreatedAt) > visibleOrders }
 	if !slices.ContainsFunc(unlisted, mayBeHidden) {
 		return unlisted, nil
 	}
-	if seesAll, err := p.client.SeesAllOrders(ctx); err != nil || seesAll {
+	if seesAll, err := rc.client.SeesAllOrders(ctx); err != nil || seesAll {
 		return unlisted, err
 	}
 	all := len(unlisted)
 	unlisted = slices.DeleteFunc(unlisted, mayBeHidden)
-	p.Hidden += all - len(unlisted)
+	rc.Hidden += all - len(unlisted)
 	return unlisted, nil
 }

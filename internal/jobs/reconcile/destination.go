@@ -88,23 +88,23 @@ func (d *destination) digests(record []byte) (digests []string) {
 func digest(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text))[:32] }
 
 // nextDestination moves on to the next route that has a list to compare with, or to the end.
-func (p *runStep) nextDestination() {
-	i := slices.IndexFunc(p.destinations, func(d *destination) bool { return d.name > p.Route })
+func (rc *reconciliation) nextDestination() {
+	i := slices.IndexFunc(rc.destinations, func(d *destination) bool { return d.name > rc.Route })
 	if i < 0 {
-		p.enter(stageFinish)
+		rc.enter(stageFinish)
 		return
 	}
-	p.enter(stageListDestination)
-	p.Route, p.Page, p.ListedAt = p.destinations[i].name, "", time.Now()
-	p.Listed = rest.Progress{}
+	rc.enter(stageListDestination)
+	rc.Route, rc.Page, rc.ListedAt = rc.destinations[i].name, "", time.Now()
+	rc.Listed = rest.Progress{}
 }
 
 // destination returns the destination of the checkpoint's route. If that route has left the config, it moves on to
 // the next route and returns nil.
-func (p *runStep) destination() *destination {
-	d := p.destinationOf(p.Route)
+func (rc *reconciliation) destination() *destination {
+	d := rc.destinationOf(rc.Route)
 	if d == nil {
-		p.nextDestination()
+		rc.nextDestination()
 	}
 	return d
 }
@@ -117,59 +117,59 @@ func (j *job) destinationOf(route string) *destination {
 	return nil
 }
 
-// listDestination is the stage that stores the destination's records, a page at a step.
-func (p *runStep) listDestination(ctx context.Context) error {
-	d := p.destination()
+// listDestination is the stage that stores the destination's records, a page at a time.
+func (rc *reconciliation) listDestination(ctx context.Context) error {
+	d := rc.destination()
 	if d == nil {
 		return nil
 	}
-	page, err := p.readListPage(ctx, d, &p.Page, &p.Listed, func(key string, record []byte) (string, []string) { return key, d.digests(record) })
+	page, err := rc.readListPage(ctx, d, &rc.Page, &rc.Listed, func(key string, record []byte) (string, []string) { return key, d.digests(record) })
 	if err != nil {
 		return err
 	}
 	if page.isLast {
-		p.enter(stageCompareDestination)
+		rc.enter(stageCompareDestination)
 	}
-	p.onCommit(func(tx *db.Tx) error {
-		added, err := page.save(tx, p.runID, d.name)
-		p.ComparedThere += added
+	rc.onCommit(func(tx *db.Tx) error {
+		added, err := page.save(tx, rc.runID, d.name)
+		rc.ComparedThere += added
 		return err
 	})
 	return nil
 }
 
 // compareDestination is the stage that compares what the route has sent with the destination's records, a batch at
-// a step.
-func (p *runStep) compareDestination(ctx context.Context) error {
-	d := p.destination()
+// an iteration.
+func (rc *reconciliation) compareDestination(ctx context.Context) error {
+	d := rc.destination()
 	if d == nil {
 		return nil
 	}
-	batch, err := p.Inbox.SentAfter(ctx, d.name, p.After, shopify.PageSize)
+	batch, err := rc.Inbox.SentAfter(ctx, d.name, rc.After, shopify.PageSize)
 	if err != nil {
 		return err
 	}
 	if len(batch) == 0 {
-		p.nextDestination()
-		return p.findOtherDuplicates(ctx, d)
+		rc.nextDestination()
+		return rc.findOtherDuplicates(ctx, d)
 	}
-	p.After = batch[len(batch)-1].Resource
+	rc.After = batch[len(batch)-1].Resource
 	for _, sent := range batch {
-		if err := p.compareSent(ctx, d, sent); err != nil {
+		if err := rc.compareSent(ctx, d, sent); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *runStep) compareSent(ctx context.Context, d *destination, sent inbox.Sent) error {
-	w, err := p.Inbox.AsCorrected(ctx, sent.WriteID)
+func (rc *reconciliation) compareSent(ctx context.Context, d *destination, sent inbox.Sent) error {
+	w, err := rc.Inbox.AsCorrected(ctx, sent.WriteID)
 	// Only a write that was done before the list was read, and whose request has not been erased, can be compared.
-	if err != nil || w.State != outbox.Done || w.EndedAt.After(p.ListedAt) || w.Request.Method == "" {
+	if err != nil || w.State != outbox.Done || w.EndedAt.After(rc.ListedAt) || w.Request.Method == "" {
 		return err
 	}
 	key := sightingKey(cmp.Or(d.key(w.Request.Body), shopify.Number(sent.Resource)))
-	copies, err := listedFields(p.DB.Read(ctx), p.runID, d.name, key)
+	copies, err := listedFields(rc.DB.Read(ctx), rc.runID, d.name, key)
 	if err != nil {
 		return err
 	}
@@ -178,16 +178,16 @@ func (p *runStep) compareSent(ctx context.Context, d *destination, sent inbox.Se
 	switch differing := d.differences(w.Request.Body, copies); {
 	case len(copies) > 1:
 		f.Kind, f.Detail = ThereTwice, fmt.Sprintf("the destination has it %d times; remove the extra there", len(copies))
-		p.addFinding(f, nil)
-		p.onCommit(func(tx *db.Tx) error {
-			return tx.Exec(`DELETE FROM sightings WHERE run_id = $1 AND route = $2 AND key = $3`, p.runID, d.name, key)
+		rc.addFinding(f, nil)
+		rc.onCommit(func(tx *db.Tx) error {
+			return tx.Exec(`DELETE FROM sightings WHERE run_id = $1 AND route = $2 AND key = $3`, rc.runID, d.name, key)
 		})
 	case len(copies) == 0:
 		f.Kind, f.Detail = AbsentThere, fmt.Sprintf("write %d delivered it, and the destination lists no record whose %s is %s", w.ID, d.Compare.ID, key)
-		return p.resend(ctx, d, sent, f)
+		return rc.resend(ctx, d, sent, f)
 	case len(differing) > 0:
 		f.Kind, f.Detail = DiffersThere, fmt.Sprintf("it differs from write %d in %s", w.ID, strings.Join(differing, ", "))
-		return p.resend(ctx, d, sent, f)
+		return rc.resend(ctx, d, sent, f)
 	}
 	return nil
 }
@@ -204,8 +204,8 @@ func (d *destination) differences(sent []byte, copies [][]string) (fields []stri
 // resend records a finding and, for a latest route, repairs it by sending the newest state again. It does so once:
 // a difference that comes back is left to a person. Other routes are never resent, since someone may have changed
 // their records in the destination on purpose.
-func (p *runStep) resend(ctx context.Context, d *destination, sent inbox.Sent, f Finding) error {
-	newest, err := p.Inbox.NewestState(ctx, d.name, sent)
+func (rc *reconciliation) resend(ctx context.Context, d *destination, sent inbox.Sent, f Finding) error {
+	newest, err := rc.Inbox.NewestState(ctx, d.name, sent)
 	eventID := new(int64)
 	switch {
 	case err != nil:
@@ -218,21 +218,21 @@ func (p *runStep) resend(ctx context.Context, d *destination, sent inbox.Sent, f
 		f.Detail += ", even after being sent again"
 	case newest == 0:
 		f.Detail += "; it is not sent again, as its newest state does not pass when"
-	case !p.DryRun:
+	case !rc.DryRun:
 		f.Status = Repaired
-		p.onCommit(func(tx *db.Tx) (err error) {
-			*eventID, err = p.Inbox.ReplayIn(tx, newest, inbox.ReplayOptions{Route: d.name, RunID: p.runID})
+		rc.onCommit(func(tx *db.Tx) (err error) {
+			*eventID, err = rc.Inbox.ReplayIn(tx, newest, inbox.ReplayOptions{Route: d.name, RunID: rc.runID})
 			return err
 		})
 	}
-	p.addFinding(f, eventID)
+	rc.addFinding(f, eventID)
 	return nil
 }
 
 // findOtherDuplicates reports duplicates among the records that the route did not send itself.
-func (p *runStep) findOtherDuplicates(ctx context.Context, d *destination) error {
-	keys, err := db.Column[string](p.DB.Read(ctx).Query(
-		`SELECT key FROM sightings WHERE run_id = $1 AND route = $2 GROUP BY key HAVING COUNT(*) > 1 ORDER BY key`, p.runID, d.name))
+func (rc *reconciliation) findOtherDuplicates(ctx context.Context, d *destination) error {
+	keys, err := db.Column[string](rc.DB.Read(ctx).Query(
+		`SELECT key FROM sightings WHERE run_id = $1 AND route = $2 GROUP BY key HAVING COUNT(*) > 1 ORDER BY key`, rc.runID, d.name))
 	if err != nil {
 		return fmt.Errorf("look for duplicates in the destination: %w", err)
 	}
@@ -240,7 +240,7 @@ func (p *runStep) findOtherDuplicates(ctx context.Context, d *destination) error
 		if resource, isID := shopify.KindOf(d.Topics[0]).ParseID(key); isID {
 			key = resource
 		}
-		p.addFinding(Finding{Kind: ThereTwice, Resource: key, Route: d.name, Status: Open, Detail: "the destination has it more than once; remove the extra there"}, nil)
+		rc.addFinding(Finding{Kind: ThereTwice, Resource: key, Route: d.name, Status: Open, Detail: "the destination has it more than once; remove the extra there"}, nil)
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ type listCopy struct {
 
 func (c listCopy) isStale() bool { return time.Since(c.ReadAt) > copyLife }
 
-// copyNeededError ends a step that needs a copy of a route's list. The step is made again once that is there.
+// copyNeededError ends an iteration that needs a copy of a route's list. The iteration is made again once that is there.
 type copyNeededError struct{ destination *destination }
 
 func (e copyNeededError) Error() string {
@@ -61,7 +61,7 @@ func (c *listCopies) begin(d *destination) {
 	c.Reading, c.ByRoute[d.name] = d.name, listCopy{Label: fmt.Sprint("copy ", c.Begun), Settings: d.settingsDigest()}
 }
 
-// copyPage is a step that adds one page to the copy that is being made.
+// copyPage is an iteration that adds one page to the copy that is being made.
 func (x *examiner) copyPage(ctx context.Context) (progress run.Progress, err error) {
 	name := x.copies.Reading
 	d, at := x.job.destinationOf(name), x.copies.ByRoute[name]

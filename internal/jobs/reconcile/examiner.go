@@ -17,7 +17,7 @@ import (
 	"github.com/waybill/waybill/internal/providers/shopify"
 )
 
-// examiner finds out, for one step of a run, what a route would make of a record and whether its destination has that already.
+// examiner finds out, for one iteration of a run, what a route would make of a record and whether its destination has that already.
 type examiner struct {
 	*Reconciler
 	job    *job
@@ -27,7 +27,7 @@ type examiner struct {
 	outlastsBadList bool
 
 	bodies map[string]readBody // by resource
-	// owners holds the reservations of the records that this step has found, which are not stored yet.
+	// owners holds the reservations of the records that this iteration has found, which are not stored yet.
 	owners map[flow.ReservationKey]flow.Resource
 }
 
@@ -41,7 +41,7 @@ type readBody struct {
 	obstacle string
 }
 
-// bodyOf reads a resource's body, once in a step.
+// bodyOf reads a resource's body, once in an iteration.
 func (x *examiner) bodyOf(ctx context.Context, id source.Identity) (read readBody, err error) {
 	if read, wasRead := x.bodies[id.Resource]; wasRead {
 		return read, nil

@@ -50,18 +50,18 @@ type Finding struct {
 	orderKey string // what to look up in the shop to check it again; empty if that would not tell
 }
 
-// addFinding queues a finding, to be stored once the step's repairs have their ids.
-func (p *runStep) addFinding(f Finding, eventID *int64) {
-	if p.DryRun {
+// addFinding queues a finding, to be stored once the iteration's repairs have their ids.
+func (rc *reconciliation) addFinding(f Finding, eventID *int64) {
+	if rc.DryRun {
 		f.Status = Found
 	}
-	p.findings = append(p.findings, func(tx *db.Tx) error {
+	rc.findings = append(rc.findings, func(tx *db.Tx) error {
 		if eventID != nil {
 			f.EventID = *eventID
 		}
 		err := tx.Exec(`
 			INSERT INTO findings (run_id, kind, resource, line, route, status, detail, event_id, lost_event_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-			ON CONFLICT DO NOTHING`, p.runID, f.Kind, f.Resource, f.orderKey, f.Route, f.Status, f.Detail, f.EventID, f.LostEventID)
+			ON CONFLICT DO NOTHING`, rc.runID, f.Kind, f.Resource, f.orderKey, f.Route, f.Status, f.Detail, f.EventID, f.LostEventID)
 		if err != nil {
 			return fmt.Errorf("store a finding on %s: %w", f.Resource, err)
 		}
@@ -71,15 +71,15 @@ func (p *runStep) addFinding(f Finding, eventID *int64) {
 
 // findDeadLetters is the stage that reports the routes' dead letters. It reads them from storage, since a write
 // can fail long after its resource last changed, or for a resource that the shop no longer lists.
-func (p *runStep) findDeadLetters(ctx context.Context) error {
-	dead, err := p.Inbox.DeadLetters(ctx, p.Target, p.AfterWrite, shopify.PageSize)
+func (rc *reconciliation) findDeadLetters(ctx context.Context) error {
+	dead, err := rc.Inbox.DeadLetters(ctx, rc.Target, rc.AfterWrite, shopify.PageSize)
 	if len(dead) == 0 {
-		p.enter(stageRecheck)
+		rc.enter(stageRecheck)
 	}
 	for _, d := range dead {
-		p.AfterWrite = d.WriteID
-		if p.compares(shopify.Kind(d.Kind)) {
-			p.addFinding(Finding{Kind: NotDelivered, Resource: d.Resource, Route: d.Route, Status: Open,
+		rc.AfterWrite = d.WriteID
+		if rc.compares(shopify.Kind(d.Kind)) {
+			rc.addFinding(Finding{Kind: NotDelivered, Resource: d.Resource, Route: d.Route, Status: Open,
 				Detail: fmt.Sprintf("write %d is %s; retry or resolve it", d.WriteID, d.State)}, nil)
 		}
 	}

@@ -91,8 +91,8 @@ func New(parts Parts) (*Reconciler, error) {
 	for _, s := range shops {
 		r.register(s)
 	}
-	parts.Runner.Handle(RunKind, r.step)
-	parts.Runner.Handle(BackfillKind, r.stepBackfill)
+	parts.Runner.Handle(RunKind, r.advance)
+	parts.Runner.Handle(BackfillKind, r.advanceBackfill)
 	return r, err
 }
 

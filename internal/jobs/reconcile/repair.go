@@ -14,11 +14,11 @@ const needsFetch = "an Event's body cannot be made again; add fetch to the route
 
 // repairGap queues a gap's findings and the repairs that are possible. A recent gap is repaired but is not a
 // finding, since its webhook may still be on the way.
-func (p *runStep) repairGap(ctx context.Context, gap inbox.Gap, isRecent bool) error {
-	if len(gap.Needs) == 0 && (!gap.HasNoEvent || isRecent || gap.ChangedAt.Before(p.state.firstRanAt.Truncate(time.Second))) {
+func (rc *reconciliation) repairGap(ctx context.Context, gap inbox.Gap, isRecent bool) error {
+	if len(gap.Needs) == 0 && (!gap.HasNoEvent || isRecent || gap.ChangedAt.Before(rc.state.firstRanAt.Truncate(time.Second))) {
 		return nil
 	}
-	work, err := p.planRepair(ctx, gap)
+	work, err := rc.planRepair(ctx, gap)
 	if err != nil {
 		return err
 	}
@@ -26,23 +26,23 @@ func (p *runStep) repairGap(ctx context.Context, gap inbox.Gap, isRecent bool) e
 	case len(gap.Needs) > 0 && !slices.ContainsFunc(gap.Needs, func(need route.Need) bool { return !need.IsPrecaution }):
 		// Nothing is known to have been missed, so there is no finding.
 	case isRecent:
-		p.Early++
+		rc.Early++
 		work.lost = nil // the webhook may still come
 	default:
-		p.addGapFindings(gap, work)
+		rc.addGapFindings(gap, work)
 	}
-	if p.DryRun {
+	if rc.DryRun {
 		return nil
 	}
-	p.onCommit(func(tx *db.Tx) (err error) {
+	rc.onCommit(func(tx *db.Tx) (err error) {
 		if len(work.repairable) > 0 {
-			work.eventID, err = p.Inbox.Repair(tx, p.runID, gap, work.repairable, work.body)
+			work.eventID, err = rc.Inbox.Repair(tx, rc.runID, gap, work.repairable, work.body)
 			if err != nil {
 				return err
 			}
 		}
 		if dealtWith := slices.Concat(work.repairable, work.lost); len(dealtWith) > 0 || len(gap.Needs) == 0 {
-			return p.Inbox.Acknowledge(tx, gap, dealtWith)
+			return rc.Inbox.Acknowledge(tx, gap, dealtWith)
 		}
 		return nil
 	})
@@ -57,11 +57,11 @@ type repairPlan struct {
 	eventID          int64 // set at the commit
 }
 
-func (p *runStep) planRepair(ctx context.Context, gap inbox.Gap) (*repairPlan, error) {
+func (rc *reconciliation) planRepair(ctx context.Context, gap inbox.Gap) (*repairPlan, error) {
 	work := &repairPlan{}
 	obstacle := ""
-	if slices.ContainsFunc(gap.Needs, func(n route.Need) bool { return n.NeedsBody && !n.IsLost && !n.NeedsFetch }) && !p.DryRun {
-		read, err := p.examiner.bodyOf(ctx, gap.Identity)
+	if slices.ContainsFunc(gap.Needs, func(n route.Need) bool { return n.NeedsBody && !n.IsLost && !n.NeedsFetch }) && !rc.DryRun {
+		read, err := rc.examiner.bodyOf(ctx, gap.Identity)
 		if err != nil {
 			return nil, err
 		}
@@ -82,7 +82,7 @@ func (p *runStep) planRepair(ctx context.Context, gap inbox.Gap) (*repairPlan, e
 	return work, nil
 }
 
-func (p *runStep) addGapFindings(gap inbox.Gap, work *repairPlan) {
+func (rc *reconciliation) addGapFindings(gap inbox.Gap, work *repairPlan) {
 	kind := NotDelivered
 	switch {
 	case gap.Deleted:
@@ -94,10 +94,10 @@ func (p *runStep) addGapFindings(gap inbox.Gap, work *repairPlan) {
 	}
 	for _, f := range work.open {
 		f.Kind, f.Resource, f.orderKey, f.Status = kind, gap.Resource, gap.OrderKey, Open
-		p.addFinding(f, nil)
+		rc.addFinding(f, nil)
 	}
 	for _, need := range work.lost {
-		p.addFinding(Finding{Kind: kind, Resource: gap.Resource, Route: need.Route, Status: Reported,
+		rc.addFinding(Finding{Kind: kind, Resource: gap.Resource, Route: need.Route, Status: Reported,
 			Detail: "a webhook of " + need.Topic + " was missed, and an every route cannot be repaired"}, nil)
 	}
 	if len(work.repairable) > 0 {
@@ -105,9 +105,9 @@ func (p *runStep) addGapFindings(gap inbox.Gap, work *repairPlan) {
 		for _, need := range work.repairable {
 			f.Detail += " " + need.Route + " (" + need.Topic + ")"
 		}
-		p.addFinding(f, &work.eventID)
+		rc.addFinding(f, &work.eventID)
 	}
 	if len(gap.Needs) == 0 {
-		p.addFinding(Finding{Kind: kind, Resource: gap.Resource, Status: Reported, Detail: "no route takes this change"}, nil)
+		rc.addFinding(Finding{Kind: kind, Resource: gap.Resource, Status: Reported, Detail: "no route takes this change"}, nil)
 	}
 }

@@ -16,15 +16,15 @@ import (
 // for a payment, a cancellation or a fulfilment that has happened since the route started, so each of those is a finding.
 
 // reportTooOld adds a finding for each route that has skipped an old order's new milestone.
-func (p *runStep) reportTooOld(ctx context.Context, gap inbox.Gap, routes []*route.Route) error {
+func (rc *reconciliation) reportTooOld(ctx context.Context, gap inbox.Gap, routes []*route.Route) error {
 	if gap.Kind != shopify.Order.Name() || gap.Deleted {
 		return nil
 	}
 	var times shopify.OrderTimes
 	for _, r := range routes {
-		isSkipped, err := p.skipsAsTooOld(ctx, r, gap)
+		isSkipped, err := rc.skipsAsTooOld(ctx, r, gap)
 		if err == nil && isSkipped && times.Name == "" {
-			times, err = p.client.TimesOf(ctx, gap.Resource)
+			times, err = rc.client.TimesOf(ctx, gap.Resource)
 		}
 		if err != nil {
 			return err
@@ -33,12 +33,12 @@ func (p *runStep) reportTooOld(ctx context.Context, gap inbox.Gap, routes []*rou
 		if !isSkipped || news == "" {
 			continue
 		}
-		trial, err := p.examiner.try(ctx, r, gap.Record, r.TopicsOf(gap.Record)[0])
+		trial, err := rc.examiner.try(ctx, r, gap.Record, r.TopicsOf(gap.Record)[0])
 		if err != nil {
 			return err
 		}
 		if trial.Passes {
-			p.addFinding(Finding{Kind: TooOld, Resource: gap.Resource, Route: r.Name, Status: Open, orderKey: gap.OrderKey, Detail: fmt.Sprintf(
+			rc.addFinding(Finding{Kind: TooOld, Resource: gap.Resource, Route: r.Name, Status: Open, orderKey: gap.OrderKey, Detail: fmt.Sprintf(
 				"%s was %s, but is older than the route, which has skipped it; send it with `waybill backfill %s --only %s --unseen send`, or adopt it for that route",
 				times.Name, news, r.Name, gap.Resource)}, nil)
 		}
@@ -47,8 +47,8 @@ func (p *runStep) reportTooOld(ctx context.Context, gap inbox.Gap, routes []*rou
 }
 
 // skipsAsTooOld reports whether a route that waits for a milestone ignores an order which has changed since the route started.
-func (p *runStep) skipsAsTooOld(ctx context.Context, r *route.Route, gap inbox.Gap) (bool, error) {
-	now, reader := time.Now(), p.DB.Read(ctx)
+func (rc *reconciliation) skipsAsTooOld(ctx context.Context, r *route.Route, gap inbox.Gap) (bool, error) {
+	now, reader := time.Now(), rc.DB.Read(ctx)
 	spansTheStart := gap.CreatedAt.Before(r.Since(now)) && !gap.ChangedAt.Before(r.Since(now))
 	isNeeded := slices.ContainsFunc(gap.Needs, func(need route.Need) bool { return need.Route == r.Name })
 	waits := slices.ContainsFunc(milestones, func(m milestone) bool { return m.isAwaitedBy(r) })

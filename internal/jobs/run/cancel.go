@@ -28,7 +28,7 @@ func (r *Runner) Cancel(ctx context.Context, id int64, decision outbox.Attributi
 			return nil
 		}
 		r.wakeOnCommit(tx)
-		// Raising steps keeps a step in progress from committing. A run that had already stopped keeps
+		// Raising the revision keeps an iteration in progress from committing. A run that had already stopped keeps
 		// its ended_at, because a later time would make it outdate the plans that were made since.
 		return tx.Exec(`
 			UPDATE runs SET state = 'cancelled', reason = $2, ended_at = COALESCE(NULLIF(ended_at, 0), $3), steps = steps + 1

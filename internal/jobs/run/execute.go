@@ -41,7 +41,7 @@ func (r *Runner) Start() {
 // Wake has the runner look for runs to start, as when this process has taken a target over.
 func (r *Runner) Wake() { r.launcher.Wake() }
 
-// Suspend interrupts the steps in progress. Their runs go on at the next Start, and those who wait for them keep waiting.
+// Suspend interrupts the iterations in progress. Their runs go on at the next Start, and those who wait for them keep waiting.
 func (r *Runner) Suspend() {
 	r.launcher.Stop()
 	r.running.Wait()
@@ -64,7 +64,7 @@ func (r *Runner) notifyWaiters() {
 	r.changed = make(chan struct{})
 }
 
-// startRuns starts the oldest running run of each series that has none in progress. It also interrupts the steps
+// startRuns starts the oldest running run of each series that has none in progress. It also interrupts the iterations
 // of runs that have been cancelled or failed meanwhile.
 func (r *Runner) startRuns(ctx context.Context) (time.Time, error) {
 	open, err := db.All(r.db.Read(ctx).Query(selectRuns+`WHERE state = 'running' ORDER BY id`), (*Run).columns)
@@ -104,8 +104,8 @@ func (r *Runner) startRuns(ctx context.Context) (time.Time, error) {
 	return time.Time{}, nil
 }
 
-// execute does a run's steps until the run stops running or ctx ends. A step's error fails the run, unless the
-// database is unavailable, in which case the step is tried again.
+// execute advances a run until it stops running or ctx ends. An iteration's error fails the run, unless the
+// database is unavailable, in which case the iteration is tried again.
 func (r *Runner) execute(ctx context.Context, id int64) {
 	for ctx.Err() == nil {
 		run, err := load(r.db.Read(ctx), id)
@@ -113,7 +113,7 @@ func (r *Runner) execute(ctx context.Context, id int64) {
 			return
 		}
 		if err == nil {
-			err = r.step(ctx, run)
+			err = r.advance(ctx, run)
 			if err != nil && ctx.Err() == nil && !errors.Is(err, db.ErrUnavailable) {
 				err = r.fail(ctx, run, err)
 			}
@@ -124,8 +124,8 @@ func (r *Runner) execute(ctx context.Context, id int64) {
 	}
 }
 
-// step does one step of a run, and commits its effects together with the next checkpoint.
-func (r *Runner) step(ctx context.Context, run *Run) (err error) {
+// advance does one iteration of a run, and commits its effects together with the next checkpoint.
+func (r *Runner) advance(ctx context.Context, run *Run) (err error) {
 	// A panic fails the run. Otherwise the stored run would crash the process again at every start.
 	defer func() {
 		if fault := recover(); fault != nil {
@@ -133,14 +133,14 @@ func (r *Runner) step(ctx context.Context, run *Run) (err error) {
 			err = fmt.Errorf("a fault in Waybill, which its log shows; please report it: %v", fault)
 		}
 	}()
-	step, isNamed := r.steps[run.Kind+" "+run.Name]
+	handler, isNamed := r.handlers[run.Kind+" "+run.Name]
 	if !isNamed {
-		step = r.steps[run.Kind]
+		handler = r.handlers[run.Kind]
 	}
-	if step == nil {
+	if handler == nil {
 		return fmt.Errorf("this release has no runs of the kind %q", run.Kind)
 	}
-	progress, err := step(ctx, run)
+	progress, err := handler(ctx, run)
 	if err != nil {
 		return err
 	}
@@ -164,11 +164,11 @@ func (r *Runner) step(ctx context.Context, run *Run) (err error) {
 				return err
 			}
 		}
-		// Comparing the count of steps keeps a step from being committed twice.
+		// Comparing the revision keeps an iteration from being committed twice.
 		err := tx.Query(`
 			UPDATE runs SET checkpoint = $3, state = $4, ended_at = $5, reason = $6, steps = steps + 1
 			WHERE id = $1 AND steps = $2 RETURNING steps`,
-			run.ID, run.Steps, db.JSON{Of: progress.Checkpoint}, state, endedAt, progress.Hold).Scan(new(int))
+			run.ID, run.Revision, db.JSON{Of: progress.Checkpoint}, state, endedAt, progress.Hold).Scan(new(int))
 		if errors.Is(err, db.ErrNoRows) {
 			return errors.New("another process advanced this run")
 		}
@@ -187,7 +187,7 @@ func (r *Runner) fail(ctx context.Context, run *Run, cause error) error {
 	})
 }
 
-// FailTargetRuns fails a target's running runs. A step that is in progress can then no longer commit.
+// FailTargetRuns fails a target's running runs. An iteration that is in progress can then no longer commit.
 func (r *Runner) FailTargetRuns(tx *db.Tx, name, reason string) error {
 	if err := target.Lock(tx, name); err != nil {
 		return err

@@ -18,7 +18,7 @@ import (
 const (
 	partSize = 1 << 20
 	// fileRetention is how long a file is kept, which matches how long Shopify keeps a bulk result. A run reads its
-	// input at its first step, and does not need the file after that.
+	// input at its first iteration, and does not need the file after that.
 	fileRetention = 7 * 24 * time.Hour
 )
 

@@ -1,8 +1,8 @@
-// Package run carries out long jobs a step at a time, so that they survive a restart.
+// Package run carries out long jobs in short iterations, so that they survive a restart.
 //
-// A run is its input, a checkpoint, and a step that can be repeated. A step does
-// its reading outside any transaction, then commits its effects together with
-// the next checkpoint. So resuming goes on from the last whole step.
+// A run is its input and a checkpoint. In each iteration, the handler of its kind does
+// some reading outside any transaction, and its effects are then committed together with
+// the next checkpoint. An iteration that was interrupted is made again from its start.
 //
 // A sync is a run that makes a shop match a file. It copies the file and the shop's records into the database (spill.go), so that
 // its memory grows with neither, and stores its plan as rows (rows.go). A guard may hold the finished plan for a person (guards.go).
@@ -51,23 +51,23 @@ type Run struct {
 	State      State
 	Reason     string
 	Input      json.RawMessage
-	Checkpoint json.RawMessage // JSON null before the first step
-	Steps      int             // grows at each step and each resumption
+	Checkpoint json.RawMessage // JSON null before the first iteration
+	Revision   int             // the column steps; it grows at each iteration, resumption and cancellation
 	CreatedAt  time.Time
 	EndedAt    time.Time
 }
 
-// Progress is the result of one step.
+// Progress is the result of one iteration.
 type Progress struct {
 	Checkpoint any
 	Finished   bool
 	Hold       string // if set, why the run must wait for a person
-	// Commit stores the step's effects. It may change what Checkpoint points to.
+	// Commit stores the iteration's effects. It may change what Checkpoint points to.
 	Commit func(*db.Tx) error
 }
 
-// Step advances a run. An error fails the run, and leaves its checkpoint as it was.
-type Step func(ctx context.Context, r *Run) (Progress, error)
+// Handler does one iteration of a run. An error fails the run, and leaves its checkpoint as it was.
+type Handler func(ctx context.Context, r *Run) (Progress, error)
 
 // Runner stores runs and carries them out. Until Start is called, it only stores them and reports on them.
 type Runner struct {
@@ -75,7 +75,7 @@ type Runner struct {
 	targets *target.Registry
 	outbox  *outbox.Outbox
 	log     *slog.Logger
-	steps   map[string]Step // by kind, or by kind and name
+	handlers map[string]Handler // by kind, or by kind and name
 
 	launcher loop.Loop
 	running  sync.WaitGroup
@@ -90,18 +90,18 @@ type Runner struct {
 // New returns a runner that knows no kinds yet.
 func New(database *db.DB, targets *target.Registry, out *outbox.Outbox, log *slog.Logger) *Runner {
 	r := &Runner{
-		db: database, targets: targets, outbox: out, log: log, steps: map[string]Step{},
+		db: database, targets: targets, outbox: out, log: log, handlers: map[string]Handler{},
 		active: map[Series]bool{}, interrupts: map[int64]context.CancelFunc{}, changed: make(chan struct{}),
 	}
 	database.OnSignal(signalRuns, r.onRunsSignal)
 	return r
 }
 
-// Handle registers the step of a kind of run. Call it before Start.
-func (r *Runner) Handle(kind string, step Step) { r.steps[kind] = step }
+// Handle registers the handler of a kind of run. Call it before Start.
+func (r *Runner) Handle(kind string, handler Handler) { r.handlers[kind] = handler }
 
-// HandleNamed registers the step of the runs of one kind and name. Call it before Start.
-func (r *Runner) HandleNamed(kind, name string, step Step) { r.steps[kind+" "+name] = step }
+// HandleNamed registers the handler of the runs of one kind and name. Call it before Start.
+func (r *Runner) HandleNamed(kind, name string, handler Handler) { r.handlers[kind+" "+name] = handler }
 
 // Create stores a run, in the transaction of whatever caused it, and sets its id.
 func (r *Runner) Create(tx *db.Tx, run *Run, input any) error {
@@ -140,7 +140,7 @@ const selectRuns = `SELECT id, target, kind, name, origin, file_name, undoes, re
 func (r *Run) columns() []any {
 	return []any{
 		&r.ID, &r.Target, &r.Kind, &r.Name, &r.Origin, &r.FileName, &r.Undoes, &r.ResumedBy, &r.State, &r.Reason,
-		db.JSON{Of: &r.Input}, db.JSON{Of: &r.Checkpoint}, &r.Steps, &r.CreatedAt, &r.EndedAt,
+		db.JSON{Of: &r.Input}, db.JSON{Of: &r.Checkpoint}, &r.Revision, &r.CreatedAt, &r.EndedAt,
 	}
 }
 

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// ChunkSize is how many rows a step changes at once. It is small enough that a webhook's commit never waits long
-	// behind the step's.
+	// ChunkSize is how many rows an iteration changes at once. It is small enough that a webhook's commit never waits long
+	// behind the iteration's.
 	ChunkSize = 500
 
 	spillBatchSize = 4 * ChunkSize
@@ -26,7 +26,7 @@ type Spill[T any] struct {
 	name string
 }
 
-// NewSpill returns the run's spill with the given name, which holds whatever earlier steps put there.
+// NewSpill returns the run's spill with the given name, which holds whatever earlier iterations put there.
 func NewSpill[T any](r *Runner, run *Run, name string) Spill[T] {
 	return Spill[T]{db: r.db, run: run.ID, name: name}
 }
@@ -38,7 +38,7 @@ func spillKey(key string) string {
 	return key
 }
 
-// Fill replaces the spill's items with those that produce puts, so the step that calls it can be repeated.
+// Fill replaces the spill's items with those that produce puts, so the iteration that calls it can be repeated.
 func (s Spill[T]) Fill(ctx context.Context, produce func(put func(key string, item T) error) error) error {
 	_, err := s.FillAfter(ctx, 0, produce)
 	return err

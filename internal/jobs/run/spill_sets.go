@@ -33,7 +33,7 @@ func (s Spill[T]) GetEach(ctx context.Context, keys []string) (map[string][]T, e
 	return byKey, nil
 }
 
-// Remove deletes the items under some keys, in a step's own transaction.
+// Remove deletes the items under some keys, in an iteration's own transaction.
 func (s Spill[T]) Remove(tx *db.Tx, keys []string) error {
 	if err := tx.ExecEach(`DELETE FROM shelves WHERE run_id = $1 AND shelf = $2 AND key = $3`, s.rowsOf(keys)); err != nil {
 		return fmt.Errorf("remove some of the run's working data %q: %w", s.name, err)

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestStagesStep(t *testing.T) {
+func TestStagesAdvance(t *testing.T) {
 	tests := []struct {
 		name, stored, wantCheckpoint, wantErr string
 		wantFinished                          bool
@@ -36,7 +36,7 @@ func TestStagesStep(t *testing.T) {
 				"finish": func(context.Context) (Progress, error) { return Progress{Finished: true}, nil },
 				"broken": func(context.Context) (Progress, error) { return Progress{}, errors.New("the shop is down") },
 			}
-			progress, err := stages.Step(t.Context(), at.Stage, &at)
+			progress, err := stages.Advance(t.Context(), at.Stage, &at)
 			if err != nil || test.wantErr != "" {
 				if err == nil || err.Error() != test.wantErr {
 					t.Fatalf("the error is %v, want %q", err, test.wantErr)

@@ -66,7 +66,7 @@ func (j *job) sendBatch(ctx context.Context) (run.Progress, error) {
 	if len(tasks) == 0 {
 		return j.finish(), nil
 	}
-	submission := j.run.Submission(j.request(tasks), "set", j.run.Steps)
+	submission := j.run.Submission(j.request(tasks), "set", j.run.Revision)
 	submission.OrderKey = outbox.Unordered // each row is compared, so none can land on top of another write
 	draft, err := j.Outbox.Prepare(submission)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 // maxLinesNamed is how many row numbers are listed when a file gives one quantity several times.
 const maxLinesNamed = 10
 
-// plan is the stage that decides each entry, a chunk at a step. When none is left, it reviews the plan.
+// plan is the stage that decides each entry, a chunk at a time. When none is left, it reviews the plan.
 func (j *job) plan(ctx context.Context) (run.Progress, error) {
 	groups, err := j.entries().Groups(ctx, j.at.After, run.ChunkSize)
 	if err != nil {

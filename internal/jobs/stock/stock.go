@@ -41,10 +41,10 @@ type Service struct {
 	exporter *bulk.Service
 }
 
-// New returns a service, and registers the step of a stock sync with the runner.
+// New returns a service, and registers the handler of a stock sync with the runner.
 func New(exporter *bulk.Service) *Service {
 	s := &Service{Parts: exporter.Parts, exporter: exporter}
-	s.Runner.HandleNamed(run.SyncKind, runName, s.step)
+	s.Runner.HandleNamed(run.SyncKind, runName, s.advance)
 	return s
 }
 
@@ -105,7 +105,7 @@ func (s *Service) Table(r *run.Run) (*sheet.Table, error) {
 	return &in.Layout.Table, err
 }
 
-// job holds a run's decoded input and checkpoint for the length of one step.
+// job holds a run's decoded input and checkpoint for the length of one iteration.
 type job struct {
 	*Service
 	run  *run.Run
@@ -114,7 +114,7 @@ type job struct {
 	at   checkpoint
 }
 
-func (s *Service) step(ctx context.Context, r *run.Run) (progress run.Progress, err error) {
+func (s *Service) advance(ctx context.Context, r *run.Run) (progress run.Progress, err error) {
 	j := &job{Service: s, run: r}
 	j.shop, err = s.Shop(r.Target)
 	if err != nil {
@@ -144,12 +144,12 @@ func (s *Service) step(ctx context.Context, r *run.Run) (progress run.Progress, 
 	if r.Undoes != 0 {
 		stages[stageRead], stages[stagePlan], stages[stageActivate] = j.beginUndo, j.planUndo, j.recheckUndo
 	}
-	progress, err = stages.Step(ctx, j.at.Stage, &j.at)
+	progress, err = stages.Advance(ctx, j.at.Stage, &j.at)
 	j.at.WasHeld = j.at.WasHeld || progress.Hold != ""
 	return progress, err
 }
 
-// apply is the stage that sets the quantities. Its steps alternate between storing a batch's write and recording the result.
+// apply is the stage that sets the quantities. Its iterations alternate between storing a batch's write and recording the result.
 func (j *job) apply(ctx context.Context) (run.Progress, error) {
 	if j.at.Write == 0 {
 		return j.sendBatch(ctx)
@@ -157,7 +157,7 @@ func (j *job) apply(ctx context.Context) (run.Progress, error) {
 	return j.recordBatchResult(ctx)
 }
 
-// commit returns the progress of a step that changes baselines or stores writes. The commit locks the shop, and
+// commit returns the progress of an iteration that changes baselines or stores writes. The commit locks the shop, and
 // raises the version of its baselines.
 func (j *job) commit(change func(*db.Tx) error) run.Progress {
 	j.at.Version++

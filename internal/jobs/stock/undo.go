@@ -56,7 +56,7 @@ func (j *job) beginUndo(ctx context.Context) (run.Progress, error) {
 	return run.Progress{}, err
 }
 
-// planUndo is the stage that decides each quantity that the undone run set, a batch at a step.
+// planUndo is the stage that decides each quantity that the undone run set, a batch at a time.
 func (j *job) planUndo(ctx context.Context) (run.Progress, error) {
 	done, err := j.Runner.RowsToUndo(ctx, j.run, j.at.After, batchSize)
 	if err != nil {
@@ -86,7 +86,7 @@ func (j *job) planUndo(ctx context.Context) (run.Progress, error) {
 	return run.Progress{Commit: func(tx *db.Tx) error { return run.SaveRows(tx, j.run.ID, rows) }}, nil
 }
 
-// recheckUndo is the stage that reads the planned levels again, a batch at a step. Shopify compares only the quantity
+// recheckUndo is the stage that reads the planned levels again, a batch at a time. Shopify compares only the quantity
 // as it writes, and that may have gone up and come down again while the undo waited for consent.
 func (j *job) recheckUndo(ctx context.Context) (run.Progress, error) {
 	tasks, err := j.pendingTasks(ctx)

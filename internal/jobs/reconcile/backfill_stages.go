@@ -17,8 +17,8 @@ import (
 	"github.com/waybill/waybill/internal/providers/shopify"
 )
 
-// familiesPerStep keeps a step short, as each order may cost several reads of two targets that limit their rates.
-const familiesPerStep = 25
+// familiesAtOnce keeps an iteration short, as each order may cost several reads of two targets that limit their rates.
+const familiesAtOnce = 25
 
 // The stages of a backfill, after its first. A held run is in stageApproved, which begins the second pass.
 const (
@@ -40,8 +40,8 @@ type backfillCheckpoint struct {
 	AwaitsAny bool `json:"awaits_any,omitempty"`
 }
 
-// backfillStep holds a backfill's decoded input and checkpoint for the length of one step.
-type backfillStep struct {
+// backfill holds a backfill's decoded input and checkpoint for the length of one iteration.
+type backfill struct {
 	*examiner
 	backfillInput
 	*backfillCheckpoint
@@ -51,12 +51,12 @@ type backfillStep struct {
 	noCounts []api.BackfilledRoute
 }
 
-func (r *Reconciler) stepBackfill(ctx context.Context, current *run.Run) (progress run.Progress, err error) {
+func (r *Reconciler) advanceBackfill(ctx context.Context, current *run.Run) (progress run.Progress, err error) {
 	scope, err := r.scopeOf(current.Name)
 	if err != nil {
 		return progress, err
 	}
-	b := &backfillStep{backfillCheckpoint: &backfillCheckpoint{}, routes: scope.routes, leftOut: scope.leftOut, noCounts: scope.emptyCounts()}
+	b := &backfill{backfillCheckpoint: &backfillCheckpoint{}, routes: scope.routes, leftOut: scope.leftOut, noCounts: scope.emptyCounts()}
 	if err := current.Decode(&b.backfillInput, b.backfillCheckpoint); err != nil {
 		return progress, err
 	}
@@ -66,11 +66,11 @@ func (r *Reconciler) stepBackfill(ctx context.Context, current *run.Run) (progre
 	}
 	b.examiner = r.newExaminer(scope.job, current.ID, &b.Copies)
 	stages := run.Stages{run.FirstStage: b.beginPass, stageApproved: b.beginPass, stageExamine: b.examineSome}
-	return stepWithCopies(ctx, current, b.examiner, stages, b.Stage, b.backfillCheckpoint)
+	return advanceWithCopies(ctx, current, b.examiner, stages, b.Stage, b.backfillCheckpoint)
 }
 
 // beginPass starts from the beginning of the period, with no rows and no copy of any list.
-func (b *backfillStep) beginPass(ctx context.Context) (progress run.Progress, err error) {
+func (b *backfill) beginPass(ctx context.Context) (progress run.Progress, err error) {
 	applies := !b.DryRun && (b.Yes || b.Stage == stageApproved)
 	*b.backfillCheckpoint = backfillCheckpoint{Applies: applies, Counts: b.noCounts, Queue: b.Resources, Copies: listCopies{Begun: b.Copies.Begun}}
 	b.Enter(stageExamine)
@@ -89,7 +89,7 @@ func (b *backfillStep) beginPass(ctx context.Context) (progress run.Progress, er
 }
 
 // noteLimits notes what the backfill cannot see.
-func (b *backfillStep) noteLimits(ctx context.Context) error {
+func (b *backfill) noteLimits(ctx context.Context) error {
 	for i, r := range b.routes {
 		if b.Counts[i].CheckedBy != checkedByNothing || r.Deliver == route.Latest {
 			continue
@@ -119,15 +119,15 @@ func (b *backfillStep) noteLimits(ctx context.Context) error {
 	return err
 }
 
-// examineSome is the stage that goes through the period. A step lists a page, or deals with a few of the records that were listed.
-func (b *backfillStep) examineSome(ctx context.Context) (progress run.Progress, err error) {
+// examineSome is the stage that goes through the period. An iteration lists a page, or deals with a few of the records that were listed.
+func (b *backfill) examineSome(ctx context.Context) (progress run.Progress, err error) {
 	switch {
 	case len(b.Queue) == 0 && len(b.Listings) == 0:
 		return b.endPass(ctx)
 	case len(b.Queue) == 0:
 		return progress, b.listPage(ctx)
 	}
-	resources := b.Queue[:min(len(b.Queue), familiesPerStep)]
+	resources := b.Queue[:min(len(b.Queue), familiesAtOnce)]
 	b.Queue = b.Queue[len(resources):]
 	lastEvent, err := inbox.LastEventID(b.DB.Read(ctx))
 	if err != nil {
@@ -156,7 +156,7 @@ func (b *backfillStep) examineSome(ctx context.Context) (progress run.Progress, 
 	return progress, nil
 }
 
-func (b *backfillStep) listPage(ctx context.Context) error {
+func (b *backfill) listPage(ctx context.Context) error {
 	records, rest, err := b.job.client.List(ctx, b.Listings[0], shopify.Detail{})
 	if err != nil {
 		return err
@@ -176,12 +176,12 @@ func (b *backfillStep) listPage(ctx context.Context) error {
 }
 
 // isInPeriod reports whether a record was made since the backfill's time. One that has no such time counts.
-func (b *backfillStep) isInPeriod(record source.Record) bool {
+func (b *backfill) isInPeriod(record source.Record) bool {
 	return record.CreatedAt.IsZero() || !record.CreatedAt.Before(b.Since.Truncate(time.Second))
 }
 
 // endPass finishes the run, or holds it if it has a plan that would change something.
-func (b *backfillStep) endPass(ctx context.Context) (progress run.Progress, err error) {
+func (b *backfill) endPass(ctx context.Context) (progress run.Progress, err error) {
 	for _, r := range b.routes {
 		if keyless := b.Copies.ByRoute[r.Name].Keyless; keyless > 0 {
 			b.Notes = append(b.Notes, fmt.Sprintf("The list of route %s has %s with no %s. Waybill cannot match such a record, and would double it.",
@@ -195,6 +195,6 @@ func (b *backfillStep) endPass(ctx context.Context) (progress run.Progress, err 
 	if !progress.Finished {
 		b.Stage, progress.Hold = stageApproved, "the plan needs consent"
 	}
-	// If this step is made again, it needs no copy, as there is nothing left to examine.
+	// If this iteration is made again, it needs no copy, as there is nothing left to examine.
 	return progress, b.removeSightings(ctx, b.runID)
 }

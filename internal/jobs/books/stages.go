@@ -29,7 +29,7 @@ const (
 	stageMatchOthers = "looking up the ERP's other orders"
 )
 
-// lookUpSize is how many orders one step looks up in the shop. It keeps a search by name short.
+// lookUpSize is how many orders one iteration looks up in the shop. It keeps a search by name short.
 const lookUpSize = 50
 
 // checkpoint is how far a check has got, with its sums so far.
@@ -52,7 +52,7 @@ type checkpoint struct {
 	IsIncomplete bool `json:"incomplete,omitempty"`
 }
 
-// check is one step of a run.
+// check is one iteration of a run.
 type check struct {
 	*Service
 	checkpoint
@@ -66,7 +66,7 @@ type check struct {
 	orders  run.Spill[order]
 }
 
-func (s *Service) step(ctx context.Context, r *run.Run) (progress run.Progress, err error) {
+func (s *Service) advance(ctx context.Context, r *run.Run) (progress run.Progress, err error) {
 	c := &check{Service: s, run: r, records: run.NewSpill[record](s.Runner, r, "erp"), orders: run.NewSpill[order](s.Runner, r, "shop")}
 	if err := r.Decode(&c.input, &c.checkpoint); err != nil {
 		return progress, err
@@ -83,7 +83,7 @@ func (s *Service) step(ctx context.Context, r *run.Run) (progress run.Progress, 
 	}
 	return run.Stages{
 		run.FirstStage: c.begin, stageReadERP: c.readERP, stageReadShop: c.readShop, stageMatch: c.matchOrders, stageMatchOthers: c.matchOthers,
-	}.Step(ctx, c.Stage, &c.checkpoint)
+	}.Advance(ctx, c.Stage, &c.checkpoint)
 }
 
 // begin is the stage that settles the period, in the shop's time zone.
@@ -112,7 +112,7 @@ func (c *check) begin(ctx context.Context) (progress run.Progress, err error) {
 	return progress, facts.checkVisible(p, c.BeganAt)
 }
 
-// readERP is the stage that stores the ERP's records, one listing or file at a step.
+// readERP is the stage that stores the ERP's records, one listing or file at a time.
 func (c *check) readERP(ctx context.Context) (progress run.Progress, err error) {
 	k, sumOfSigns := c.Kinds[c.KindsRead], 0
 	c.RecordsRead, err = c.records.FillAfter(ctx, c.RecordsRead, func(store func(string, record) error) error {
@@ -169,7 +169,7 @@ func (c *check) readShop(ctx context.Context) (progress run.Progress, err error)
 	return progress, c.Facts.checkVisible(c.period, time.Now())
 }
 
-// matchOrders is the stage that matches the exported orders, a chunk at a step.
+// matchOrders is the stage that matches the exported orders, a chunk at a time.
 func (c *check) matchOrders(ctx context.Context) (run.Progress, error) {
 	groups, err := c.orders.Groups(ctx, c.After, run.ChunkSize)
 	if err != nil || len(groups) == 0 {
