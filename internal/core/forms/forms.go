@@ -72,7 +72,10 @@ func Find[Result any](r db.Reader, address string) (*Submission[Result], error) 
 
 // Prune forgets the forms that were submitted before a cutoff.
 func Prune(ctx context.Context, database *db.DB, cutoff time.Time) error {
-	return database.Drain(ctx, "forms", "digest", pruneAtOnce, "submitted_at < $1", cutoff)
+	if err := database.Drain(ctx, "forms", "digest", pruneAtOnce, "submitted_at < $1", cutoff); err != nil {
+		return fmt.Errorf("remove old forms: %w", err)
+	}
+	return nil
 }
 
 // digest keeps an address of any length out of the index.

@@ -68,12 +68,13 @@ func (n need) takeFrom(available []Portion) (taken []Portion, rest need) {
 	return taken, rest
 }
 
-// subtract returns what is still needed beside a fulfilment, and whether all of that fulfilment was needed.
+// subtract returns what is still needed once a fulfilment is counted, and whether all of that fulfilment was needed.
 func (n need) subtract(f Fulfilment) (rest need, fits bool) {
 	var portions []Portion
 	var total int64
 	for _, id := range slices.Sorted(maps.Keys(f.Quantities)) {
-		portions, total = append(portions, Portion{LineItemID: id, Quantity: f.Quantities[id]}), total+f.Quantities[id]
+		portions = append(portions, Portion{LineItemID: id, Quantity: f.Quantities[id]})
+		total += f.Quantities[id]
 	}
 	_, rest = n.takeFrom(portions)
 	return rest, total > 0 && n.total()-rest.total() == total

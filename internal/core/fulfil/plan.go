@@ -12,8 +12,8 @@ type Facts struct {
 	Order *Order
 	// LocationID is the shipment's location, or "" if it names none.
 	LocationID string
-	// Own is the order's fulfilments that are this shipment's already. Of the other live
-	// ones, Unreserved are no shipment's, and OfOthers are another's. Each list has the oldest first.
+	// Own holds the order's fulfilments that already belong to this shipment. Of the other live ones, Unreserved
+	// belong to no shipment, and OfOthers to another shipment. Each list has the oldest first.
 	Own, Unreserved, OfOthers []Fulfilment
 	// HasUnknownFulfilment means that a write of this shipment is done, and which fulfilment it made is not known.
 	HasUnknownFulfilment bool
@@ -51,8 +51,12 @@ func Plan(f Facts) (Decision, error) {
 	if len(wanted.lines) == 0 {
 		return Decision{Kind: Shipped}, nil
 	}
-	if adopted, err := f.findAdoptable(wanted); err != nil || adopted != nil {
-		return Decision{Kind: Adopt, Fulfilment: *cmp.Or(adopted, &Fulfilment{})}, err
+	adopted, err := f.findAdoptable(wanted)
+	if err != nil {
+		return Decision{}, err
+	}
+	if adopted != nil {
+		return Decision{Kind: Adopt, Fulfilment: *adopted}, nil
 	}
 	if f.Order.IsCancelled {
 		return Decision{}, fmt.Errorf("the order is cancelled, so %s cannot be fulfilled", wanted.lines[0])

@@ -87,7 +87,7 @@ func (s *server) viewRun(ctx context.Context, r *run.Run) (view api.Run, err err
 		ID: formatID(r.ID), Kind: r.Kind, Name: r.Name, Target: r.Target, Origin: r.Origin, FileName: r.FileName, Undoes: formatReference(r.Undoes),
 		State: string(r.State), Reason: r.Reason, ResumedBy: r.ResumedBy, CreatedAt: r.CreatedAt, EndedAt: r.EndedAt,
 	}
-	if r.IsFeeds() {
+	if r.IsFromFeed() {
 		view.AskedBy = r.FeedFile().AskedBy
 	}
 	switch r.Kind {

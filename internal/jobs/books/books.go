@@ -106,7 +106,7 @@ func (s *Service) Request(ctx context.Context, name, origin string, options api.
 		return 0, err
 	}
 	// The run asks the shop for its time zone. Until then, a day counts as begun if it has begun anywhere.
-	anywhere, err := periodOf(options, settings.Days, time.Now().In(time.FixedZone("UTC+14", 14*60*60)))
+	provisional, err := periodOf(options, settings.Days, time.Now().In(time.FixedZone("UTC+14", 14*60*60)))
 	if err != nil {
 		return 0, usererr.New(usererr.ErrInvalid, "%v", err)
 	}
@@ -114,7 +114,7 @@ func (s *Service) Request(ctx context.Context, name, origin string, options api.
 		if !slices.Contains(kinds, kind(key)) {
 			return 0, usererr.New(usererr.ErrInvalid, "a file holds orders, payments or refunds, and not %q", key)
 		}
-		if err := s.readFile(ctx, file, anywhere, func(string, record) error { return nil }); err != nil {
+		if err := s.readFile(ctx, file, provisional, func(string, record) error { return nil }); err != nil {
 			return 0, err
 		}
 	}

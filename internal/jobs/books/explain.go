@@ -3,7 +3,6 @@ package books
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -86,12 +85,16 @@ func (s *Service) loadWrite(ctx context.Context, id int64) (*outbox.Write, error
 }
 
 // routesToERP returns the names of the routes from the shop that write to the ERP, or to anywhere if the books name no target.
-func (c *check) routesToERP() []string {
-	all, erp := c.config().Routes, c.settings.Target
-	return filter(slices.Sorted(maps.Keys(all)), func(name string) bool {
-		r := all[name]
-		return r.From == c.run.Target && (erp == "" || r.To == erp || slices.ContainsFunc(r.Steps, func(s *config.Step) bool { return s.To == erp }))
-	})
+func (c *check) routesToERP() (names []string) {
+	erp := c.settings.Target
+	for name, r := range c.config().Routes {
+		writesToERP := erp == "" || r.To == erp || slices.ContainsFunc(r.Steps, func(s *config.Step) bool { return s.To == erp })
+		if r.From == c.run.Target && writesToERP {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // kindOfTopic returns the kind of record that a topic's routes usually write, or "".
@@ -111,8 +114,8 @@ func kindOfTopic(topic string) kind {
 // route's steps may book both an order and its payment.
 func (c *check) readHistory(ctx context.Context, h *history, routes []string, o order, k kind) error {
 	all := c.config().Routes
-	ofKind := filter(routes, func(name string) bool {
-		return all[name] != nil && slices.ContainsFunc(all[name].Topics, func(topic string) bool { return kindOfTopic(topic) == k })
+	ofKind := slices.DeleteFunc(slices.Clone(routes), func(name string) bool {
+		return all[name] == nil || !slices.ContainsFunc(all[name].Topics, func(topic string) bool { return kindOfTopic(topic) == k })
 	})
 	if len(ofKind) > 0 {
 		routes = ofKind

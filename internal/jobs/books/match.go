@@ -27,7 +27,7 @@ type rules struct {
 func match(given rules, o order, records []record) (lines []line) {
 	records = withoutRepeats(records)
 	for _, k := range given.compared {
-		ofKind := filter(records, func(r record) bool { return r.Kind == k })
+		ofKind := slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.Kind != k })
 		if k == refunds && given.hasNegativeRefunds {
 			for i := range ofKind {
 				ofKind[i].Amount = ofKind[i].Amount.Neg()
@@ -51,7 +51,8 @@ func withoutRepeats(records []record) []record {
 	for _, r := range slices.Backward(records) {
 		firstPage[identity{r.Kind, r.Digest}] = r.Page
 	}
-	return filter(records, func(r record) bool { return r.Digest == "" || r.Page == firstPage[identity{r.Kind, r.Digest}] })
+	isRepeat := func(r record) bool { return r.Digest != "" && r.Page != firstPage[identity{r.Kind, r.Digest}] }
+	return slices.DeleteFunc(slices.Clone(records), isRepeat)
 }
 
 // comparison is the matching of one kind of record for one order.
@@ -80,16 +81,20 @@ func (c comparison) currency() string {
 // compare gives a line in the order's currency, and one for each other currency that the ERP has used. Amounts in
 // different currencies are never added or compared.
 func (c comparison) compare(records []record) (lines []line) {
-	isForeign := func(r record) bool { return cmp.Or(r.Currency, c.Currency) != c.currency() }
-	foreign, own := filter(records, isForeign), slices.DeleteFunc(records, isForeign)
+	var own, foreign []record
+	for _, r := range records {
+		if cmp.Or(r.Currency, c.Currency) == c.currency() {
+			own = append(own, r)
+		} else {
+			foreign = append(foreign, r)
+		}
+	}
 	compareOwn := c.compareTransactions
 	if c.kind == orders {
 		compareOwn = c.compareTotal
 	}
 	l, concernsPeriod := compareOwn(own)
-	foreign = filter(foreign, func(r record) bool {
-		return r.Dating == datedInside || r.Dating == undated && (c.ID == "" || c.isDue() || concernsPeriod)
-	})
+	foreign = inPeriod(foreign, c.ID == "" || c.isDue() || concernsPeriod)
 	if l.result == missing && len(foreign) > 0 {
 		l.result, l.detail = differs, "the ERP has it in "+foreign[0].Currency
 	}
@@ -105,12 +110,13 @@ func (c comparison) compare(records []record) (lines []line) {
 	}
 	for len(foreign) > 0 {
 		currency := foreign[0].Currency
-		isSame := func(r record) bool { return r.Currency == currency }
-		other := line{kind: c.kind, currency: currency, result: differs, erp: sumOf(filter(foreign, isSame)), detail: "the shop has it in " + c.Currency}
+		inCurrency := slices.DeleteFunc(slices.Clone(foreign), func(r record) bool { return r.Currency != currency })
+		other := line{kind: c.kind, currency: currency, result: differs, erp: sumOf(inCurrency), detail: "the shop has it in " + c.Currency}
 		if c.ID == "" {
 			other.result, other.detail = unexpected, noSuchOrder
 		}
-		lines, foreign = append(lines, other), slices.DeleteFunc(foreign, isSame)
+		lines = append(lines, other)
+		foreign = slices.DeleteFunc(foreign, func(r record) bool { return r.Currency == currency })
 	}
 	return lines
 }
@@ -133,9 +139,7 @@ func (c comparison) isDue() bool { return c.ID != "" && !c.IsTest && c.contains(
 
 // withoutCounterpart judges the records of an order that is a test, or that the shop does not have.
 func (c comparison) withoutCounterpart(records []record) (l line, concernsPeriod bool) {
-	records = filter(records, func(r record) bool {
-		return r.Dating == datedInside || r.Dating == undated && (c.ID == "" || c.contains(c.PlacedAt))
-	})
+	records = inPeriod(records, c.ID == "" || c.contains(c.PlacedAt))
 	l = line{result: unexpected, erp: sumOf(records), detail: noSuchOrder}
 	switch {
 	case len(records) == 0:
@@ -149,7 +153,12 @@ func (c comparison) withoutCounterpart(records []record) (l line, concernsPeriod
 }
 
 func withDating(records []record, d dating) []record {
-	return filter(records, func(r record) bool { return r.Dating == d })
+	return slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.Dating != d })
+}
+
+// inPeriod returns the records that the ERP dates in the period and, if countsUndated, those that it gives no date.
+func inPeriod(records []record, countsUndated bool) []record {
+	return slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.Dating == datedOutside || r.Dating == undated && !countsUndated })
 }
 
 func sumOf(records []record) (sum decimal.Decimal) {
@@ -189,14 +198,4 @@ func listOf[T any](items []T, describe func(T) string) string {
 		parts = append(parts, fmt.Sprint(len(items)-shown, " more"))
 	}
 	return cmp.Or(strings.Join(parts, " + "), "none")
-}
-
-// filter returns the items that pass a test, in a new slice.
-func filter[T any](items []T, passes func(T) bool) (kept []T) {
-	for _, item := range items {
-		if passes(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
 }

@@ -69,7 +69,7 @@ func (c comparison) total() decimal.Decimal {
 	if !c.IsEdited && c.Ordered.Buyer.Equal(c.Original.Buyer) {
 		return c.amountOf(c.Ordered)
 	}
-	paidBack := c.sum(filter(c.Transactions, func(t transaction) bool { return t.Kind == refunds }))
+	paidBack := c.sum(c.transactionsOf(refunds))
 	return decimal.Min(c.amountOf(c.Current).Add(paidBack), c.amountOf(c.Ordered))
 }
 
@@ -79,7 +79,7 @@ func (c comparison) totalsAfterEdits() []decimal.Decimal {
 	total, current := c.total(), c.amountOf(c.Current)
 	totals := []decimal.Decimal{total, current}
 	// A refund of no goods makes the total of an edited order too high, and what was paid is then the true one.
-	paid := c.sum(filter(c.Transactions, func(t transaction) bool { return t.Kind == payments && !t.IsPending }))
+	paid := c.sum(slices.DeleteFunc(c.transactionsOf(payments), func(t transaction) bool { return t.IsPending }))
 	if c.IsEdited && paid.GreaterThan(current) && paid.LessThan(total) {
 		totals = append(totals, paid)
 	}

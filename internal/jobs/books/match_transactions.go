@@ -10,16 +10,22 @@ import (
 // compareTransactions compares the period's payments or refunds with the ERP's. Equal amounts pair off, and what is
 // left must add up to the same, since an ERP may book several transactions as one, or one as several.
 func (c comparison) compareTransactions(records []record) (l line, concernsPeriod bool) {
-	records = filter(records, func(r record) bool { return !r.Amount.IsZero() })
+	records = slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.Amount.IsZero() })
 	if c.ID == "" || c.IsTest {
 		return c.withoutCounterpart(records)
 	}
-	all := filter(c.Transactions, func(t transaction) bool { return t.Kind == c.kind && !c.amountOf(t.Amount).IsZero() })
-	isDue := func(t transaction) bool { return !t.IsPending && c.contains(t.At) }
+	all := slices.DeleteFunc(c.transactionsOf(c.kind), func(t transaction) bool { return c.amountOf(t.Amount).IsZero() })
 	// The ERP must have what is due. It may also have what is pending, or of another period.
-	due, optional := filter(all, isDue), slices.DeleteFunc(slices.Clone(all), isDue)
+	var due, optional []transaction
+	for _, t := range all {
+		if !t.IsPending && c.contains(t.At) {
+			due = append(due, t)
+		} else {
+			optional = append(optional, t)
+		}
+	}
 	outside := withDating(records, datedOutside)
-	extra := filter(records, func(r record) bool { return r.Dating != datedOutside })
+	extra := inPeriod(records, true)
 	isDated := len(withDating(records, datedInside)) > 0
 	// An undated record takes its period from the shop's transactions. If the shop has none, it may be of any period.
 	if len(due) == 0 && !isDated && !c.isDue() && len(all) > 0 {
@@ -30,7 +36,7 @@ func (c comparison) compareTransactions(records []record) (l line, concernsPerio
 	lacking, extra := c.pairOff(due, extra)
 	lacking, _ = c.pairOff(lacking, outside)
 	if isDated {
-		optional = filter(optional, func(t transaction) bool { return t.IsPending || c.isNear(t.At) })
+		optional = slices.DeleteFunc(optional, func(t transaction) bool { return !t.IsPending && !c.isNear(t.At) })
 	}
 	unbooked := optional
 	if !sumOf(extra).Equal(c.sum(lacking)) {
@@ -41,8 +47,7 @@ func (c comparison) compareTransactions(records []record) (l line, concernsPerio
 		surplus, unbooked = decimal.Zero, nil
 	}
 
-	isInside := func(t transaction) bool { return c.contains(t.At) }
-	bookedWhilePending := c.sum(filter(optional, isInside)).Sub(c.sum(filter(unbooked, isInside)))
+	bookedWhilePending := c.sumInPeriod(optional).Sub(c.sumInPeriod(unbooked))
 	l = line{result: matched, shop: c.sum(due), detail: "the shop has " + c.listTransactions(all) + "; the ERP has " + c.listRecords(records)}
 	l.erp = l.shop.Add(surplus).Add(bookedWhilePending)
 	if surplus.IsZero() {
@@ -103,6 +108,10 @@ func (c comparison) netPaid(counts func(time.Time) bool) (net decimal.Decimal) {
 		}
 	}
 	return net
+}
+
+func (c comparison) sumInPeriod(transactions []transaction) decimal.Decimal {
+	return c.sum(slices.DeleteFunc(slices.Clone(transactions), func(t transaction) bool { return !c.contains(t.At) }))
 }
 
 func (c comparison) sum(transactions []transaction) (sum decimal.Decimal) {

@@ -57,9 +57,6 @@ func (f shopFacts) checkVisible(p period, now time.Time) error {
 		"read_all_orders scope; give the app that scope, or start on %s or later", p.firstDay(), p.dayOf(oldest.In(p.zone).AddDate(0, 0, 1)))
 }
 
-// firstOrderNumber is the number that Shopify gives to a shop's first order.
-const firstOrderNumber = 1001
-
 // hasHiddenOrders reports whether the shop may have orders that the app cannot see. It has none if it is too young, or
 // if its very first order is still in sight.
 func (f shopFacts) hasHiddenOrders(ctx context.Context, shop shopify.Client) (bool, error) {
@@ -71,7 +68,7 @@ func (f shopFacts) hasHiddenOrders(ctx context.Context, shop shopify.Client) (bo
 		return false, fmt.Errorf("read the shop's oldest visible order: %w", err)
 	}
 	isYoung := time.Since(data.Get("shop.createdAt").Time()) < shopify.OrderWindow
-	return !isYoung && data.Get("orders.nodes.0.number").Int() != firstOrderNumber, nil
+	return !isYoung && data.Get("orders.nodes.0.number").Int() != shopify.FirstOrderNumber, nil
 }
 
 // exportQuery selects each order that was placed in a period, or may have had a payment or a refund in it.
@@ -176,7 +173,7 @@ const maxOrderName = 100
 
 // lookUpOrders returns the orders that some keys name, whatever their dates.
 func (c *check) lookUpOrders(ctx context.Context, keys []string) (found []order, err error) {
-	unknown := filter(keys, func(key string) bool { return key != "" && len(key) <= maxOrderName })
+	unknown := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "" || len(key) > maxOrderName })
 	take := func(node gjson.Result) error {
 		if !node.Get("id").Exists() {
 			return nil
@@ -191,8 +188,10 @@ func (c *check) lookUpOrders(ctx context.Context, keys []string) (found []order,
 	}
 
 	var ids []string
-	for _, key := range filter(unknown, possibleID.MatchString) {
-		ids = append(ids, shopify.Order.Resource(key))
+	for _, key := range unknown {
+		if possibleID.MatchString(key) {
+			ids = append(ids, shopify.Order.Resource(key))
+		}
 	}
 	if len(ids) > 0 {
 		data, err := c.shop.Query(ctx, `query($ids: [ID!]!) { nodes(ids: $ids) { ... on Order { `+orderFields+` } } }`, shopify.Variables{"ids": shopify.JSON(ids)})

@@ -1,6 +1,7 @@
 package books
 
 import (
+	"slices"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -66,6 +67,11 @@ type order struct {
 	Current  money `json:"current"`  // what is left after edits, returns and refunds
 
 	Transactions []transaction `json:"transactions,omitempty"`
+}
+
+// transactionsOf returns the order's payments or its refunds, in a new slice.
+func (o order) transactionsOf(k kind) []transaction {
+	return slices.DeleteFunc(slices.Clone(o.Transactions), func(t transaction) bool { return t.Kind != k })
 }
 
 // transaction is money that has moved, or may yet. Change that was given at a till is a negative payment.

@@ -190,6 +190,7 @@ func (s *Service) sheetRows(ctx context.Context, r *run.Run, wanted run.RowFilte
 			differences, err := s.storedRows(ctx, r, wanted, after, run.ChunkSize)
 			if err != nil {
 				yield(nil, err)
+				return
 			}
 			if len(differences) == 0 {
 				return

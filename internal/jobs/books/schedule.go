@@ -70,8 +70,8 @@ func inputOf(r *run.Run) (in input) {
 	return in
 }
 
-// LatestRoutine returns the newest run that has ended, among those that check what a section's schedule checks, or
-// nil. A run by hand with no dates and no files is one of them, so a person can clear an alert after mending its cause.
+// LatestRoutine returns the newest routine run that has ended, or nil. A run is routine if it names no dates and no
+// files, as a scheduled one does. A run by hand can be one, so a person can clear an alert after mending its cause.
 func LatestRoutine(r db.Reader, name string, settings *config.Books) (*run.Run, error) {
 	return latestRoutineIn(r, name, settings, run.Done, run.Failed)
 }

@@ -52,7 +52,7 @@ type checkpoint struct {
 	IsIncomplete bool `json:"incomplete,omitempty"`
 }
 
-// check is one iteration of a run.
+// check holds a run's decoded input and checkpoint for the length of one iteration.
 type check struct {
 	*Service
 	checkpoint
@@ -71,14 +71,17 @@ func (s *Service) advance(ctx context.Context, r *run.Run) (progress run.Progres
 	if err := r.Decode(&c.input, &c.checkpoint); err != nil {
 		return progress, err
 	}
-	if c.settings, err = s.section(r.Name); err != nil {
+	c.settings, err = s.section(r.Name)
+	if err != nil {
 		return progress, err
 	}
-	if c.shop, err = s.Shop(r.Target); err != nil {
+	c.shop, err = s.Shop(r.Target)
+	if err != nil {
 		return progress, err
 	}
 	c.period = period{first: c.First, last: c.Last}
-	if c.period.zone, err = time.LoadLocation(c.Facts.Zone); err != nil {
+	c.period.zone, err = time.LoadLocation(c.Facts.Zone)
+	if err != nil {
 		return progress, fmt.Errorf("read the shop's time zone: %w", err)
 	}
 	return run.Stages{
@@ -179,7 +182,8 @@ func (c *check) matchOrders(ctx context.Context) (run.Progress, error) {
 	var chunk []order
 	var ids []string
 	for _, group := range groups {
-		chunk, ids, c.After = append(chunk, group.Items[0]), append(ids, group.Key), group.Number
+		chunk, ids = append(chunk, group.Items[0]), append(ids, group.Key)
+		c.After = group.Number
 	}
 	commit, err := c.matchChunk(ctx, chunk, nil)
 	return run.Progress{Commit: func(tx *db.Tx) error {
@@ -199,7 +203,8 @@ func (c *check) matchOthers(ctx context.Context) (run.Progress, error) {
 	}
 	var keys, sought []string
 	for _, group := range groups {
-		keys, c.After = append(keys, group.Key), group.Number
+		keys = append(keys, group.Key)
+		c.After = group.Number
 		if slices.ContainsFunc(group.Items, func(r record) bool { return r.Dating != datedOutside }) {
 			sought = append(sought, group.Key)
 		}
@@ -212,8 +217,8 @@ func (c *check) matchOthers(ctx context.Context) (run.Progress, error) {
 	return run.Progress{Commit: commit}, err
 }
 
-// matchChunk matches some orders with their records, and then the records under those of otherKeys that belong to none
-// of the orders. It returns the function that stores the differences and removes the records.
+// matchChunk matches some orders with their records. Any records that are then left under otherKeys name an order that
+// the shop does not have. It returns the function that stores the differences and removes the records.
 func (c *check) matchChunk(ctx context.Context, chunk []order, otherKeys []string) (commit func(*db.Tx) error, err error) {
 	keys := slices.Clone(otherKeys)
 	for _, o := range chunk {
@@ -286,7 +291,8 @@ func (c *check) differencesOf(ctx context.Context, o order, records []record) (r
 		c.Rows++
 		row := run.Row{Number: c.Rows, Name: d.Order, Subject: subject, Result: run.Result(l.result)}
 		row.Reason = fmt.Sprintf("%s: %s %s in the shop, and %s in the ERP", d.Kind, d.Shop, d.Currency, d.ERP)
-		if row.Work, err = json.Marshal(storedDifference{d, cause.deadLetter}); err != nil {
+		row.Work, err = json.Marshal(storedDifference{d, cause.deadLetter})
+		if err != nil {
 			return nil, fmt.Errorf("encode a difference: %w", err)
 		}
 		rows = append(rows, row)

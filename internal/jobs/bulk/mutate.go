@@ -171,13 +171,17 @@ func (m mutation) readFile(ctx context.Context) (run.Progress, error) {
 // queue is the stage that stores a row and a write for each line, a chunk at a time.
 func (m mutation) queue(ctx context.Context) (run.Progress, error) {
 	groups, err := m.lines().Groups(ctx, m.at.After, run.ChunkSize)
+	if err != nil {
+		return run.Progress{}, err
+	}
 	if len(groups) == 0 {
 		m.at.Enter(stageAwait)
 	}
 	rows, drafts := make([]run.Row, len(groups)), make([][]*outbox.Draft, len(groups))
 	for i, group := range groups {
 		line := group.Items[0]
-		rows[i], m.at.After = run.Row{Number: group.Number, Name: m.Name, Lines: fmt.Sprint(line.Number), Result: run.Updated}, group.Number
+		rows[i] = run.Row{Number: group.Number, Name: m.Name, Lines: fmt.Sprint(line.Number), Result: run.Updated}
+		m.at.After = group.Number
 		draft, problem := m.draft(line)
 		if draft == nil {
 			rows[i].End(run.Refused, problem)
@@ -187,16 +191,22 @@ func (m mutation) queue(ctx context.Context) (run.Progress, error) {
 			rows[i].Result = run.Created
 		}
 		rows[i].Subject = cmp.Or(draft.Plan().Resources...)
-		drafts[i], err = []*outbox.Draft{draft}, cmp.Or(err, m.at.AddToPlan(&rows[i], 0, nil))
+		drafts[i] = []*outbox.Draft{draft}
+		if err := m.at.AddToPlan(&rows[i], 0, nil); err != nil {
+			return run.Progress{}, err
+		}
 	}
-	return run.Progress{Commit: func(tx *db.Tx) error { return m.run.Enqueue(tx, m.Outbox, rows, drafts) }}, err
+	return run.Progress{Commit: func(tx *db.Tx) error { return m.run.Enqueue(tx, m.Outbox, rows, drafts) }}, nil
 }
 
 // await is the stage that waits for the lines' writes, and gives each row its result.
 func (m mutation) await(ctx context.Context) (run.Progress, error) {
 	rows, err := m.Runner.PendingRows(ctx, m.run.ID, 0, run.ChunkSize)
-	if err != nil || len(rows) == 0 {
-		return run.Progress{Finished: true}, cmp.Or(err, m.lines().Clear(ctx))
+	if err != nil {
+		return run.Progress{}, err
+	}
+	if len(rows) == 0 {
+		return run.Progress{Finished: true}, m.lines().Clear(ctx)
 	}
 	for i := range rows {
 		if err := rows[i].AwaitWrites(ctx, m.Outbox); err != nil {

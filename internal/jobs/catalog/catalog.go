@@ -10,6 +10,7 @@ import (
 	"context"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/waybill/waybill/internal/core/api"
@@ -27,7 +28,8 @@ const (
 	longPause = time.Minute
 )
 
-var metafieldName = regexp.MustCompile(`^[\w-]{3,255}\.[\w-]{2,64}$`)
+// metafieldName is compiled at its first use, since its counted repeats make it large, and most servers never need it.
+var metafieldName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w-]{3,255}\.[\w-]{2,64}$`) })
 
 // Service starts catalog syncs, and carries them out.
 type Service struct{ bulk *bulk.Service }
@@ -53,7 +55,7 @@ func (s *Service) Sync(ctx context.Context, origin string, request api.ProductSy
 	if err := run.CheckOptions(request.SyncOptions); err != nil {
 		return 0, err
 	}
-	if request.IDMetafield != "" && (request.IDColumn == "" || !metafieldName.MatchString(request.IDMetafield)) {
+	if request.IDMetafield != "" && (request.IDColumn == "" || !metafieldName().MatchString(request.IDMetafield)) {
 		return 0, usererr.New(usererr.ErrInvalid, "--id-metafield goes with --id-column, and is written as namespace.key, such as erp.item_no")
 	}
 	file, err := s.bulk.Runner.File(ctx, request.FileID)
@@ -80,7 +82,7 @@ func (in *input) inspect(source sheet.Source) error {
 		if len(in.Map) > 0 {
 			return sheet.Errorf("it is JSON, and --map is for the headings of a table")
 		}
-		if metafieldName.MatchString(in.IDColumn) {
+		if metafieldName().MatchString(in.IDColumn) {
 			in.IDMetafield = cmp.Or(in.IDMetafield, in.IDColumn)
 		}
 		return sheet.EachJSON(source.Open(), in.Encoding, func(sheet.JSONLine) error { return nil })

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/tidwall/sjson"
 
@@ -71,7 +70,7 @@ type fileInput struct {
 }
 
 func (i image) input() fileInput {
-	if strings.HasPrefix(i.Source, "gid://") {
+	if isGlobalID(i.Source) {
 		return fileInput{ID: i.Source, Alt: i.Alt}
 	}
 	return fileInput{OriginalSource: i.Source, Alt: i.Alt, Filename: i.Filename, ContentType: "IMAGE"}

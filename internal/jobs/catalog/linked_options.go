@@ -83,7 +83,8 @@ func valuesOf(variants []variant, index int) (values []string) {
 	seen := map[string]bool{}
 	for _, v := range variants {
 		if index < len(v.Options) && !seen[v.Options[index]] {
-			values, seen[v.Options[index]] = append(values, v.Options[index]), true
+			values = append(values, v.Options[index])
+			seen[v.Options[index]] = true
 		}
 	}
 	return values
@@ -167,7 +168,7 @@ func (p *product) linkedMetafields() (all []metafield) {
 	return all
 }
 
-// compareLinks plans to link the options that the shop has not, and to add the values that its linked options lack.
+// compareLinks plans to link the options that are not yet linked in the shop, and to add the values that its linked options lack.
 // It gives the file's values the names that they have in the shop, by which variants are then matched.
 func (d *differ) compareLinks() {
 	d.edit.Links = d.want.OptionDetails

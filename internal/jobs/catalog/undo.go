@@ -81,7 +81,8 @@ func (j *job) planUndo(ctx context.Context) (run.Progress, error) {
 	}
 	rows := make([]run.Row, len(done))
 	for i := range done {
-		rows[i], j.After = done[i].Reversal(), done[i].Number
+		rows[i] = done[i].Reversal()
+		j.After = done[i].Number
 		if err := j.planReversal(ctx, &rows[i], &done[i]); err != nil {
 			return run.Progress{}, fmt.Errorf("plan the undo of %s: %w", done[i].Name, err)
 		}

@@ -36,8 +36,8 @@ type outcome struct {
 	reason string
 }
 
-// data is what a source gave: a file, or a listing's rows as one.
-type data struct {
+// snapshot is what a source gave at one check: a file, or a listing's rows as one.
+type snapshot struct {
 	name    string
 	savedAt time.Time
 	digest  string
@@ -45,14 +45,14 @@ type data struct {
 }
 
 // check reads the source, starts a run if one is needed, and records in s how the source is doing.
-func (j job) check(ctx context.Context, s *state, asked request) (done outcome, err error) {
+func (j job) check(ctx context.Context, s *state, asked request) (result outcome, err error) {
 	if !asked.DryRun {
 		s.trimmedTo, err = j.Runner.TrimFeedRuns(ctx, j.name, s.trimmedTo, runsKeptWhole)
 		if err != nil {
-			return done, err
+			return result, err
 		}
 	}
-	var read *data
+	var read *snapshot
 	if j.Folder != "" {
 		read, err = j.readFolder(ctx, s, asked.settle)
 	} else {
@@ -61,34 +61,34 @@ func (j job) check(ctx context.Context, s *state, asked request) (done outcome, 
 	switch {
 	case read != nil:
 		s.recordRead(read)
-		done, err = j.runIfNeeded(ctx, s, read, asked)
+		result, err = j.runIfNeeded(ctx, s, read, asked)
 	case err == nil:
-		done.reason = j.describeEmptyFolder()
+		result.reason = j.describeEmptyFolder()
 	}
 	if ctx.Err() != nil {
-		return done, ctx.Err()
+		return result, ctx.Err()
 	}
 	s.recordFault(j.Feed, err, time.Now())
 	if read == nil && err == nil && s.fault != "" {
-		s.problem += "; " + done.reason
+		s.problem += "; " + result.reason
 	}
-	return done, err
+	return result, err
 }
 
 // runIfNeeded starts a run of the data, unless the feed's earlier runs show that there is nothing to do.
-func (j job) runIfNeeded(ctx context.Context, s *state, read *data, asked request) (done outcome, err error) {
+func (j job) runIfNeeded(ctx context.Context, s *state, read *snapshot, asked request) (result outcome, err error) {
 	past, err := j.loadHistory(ctx)
 	if err != nil {
-		return done, err
+		return result, err
 	}
 	if applied := past.applied.FeedFile(); read.digest == applied.Digest {
 		// A bad file that came between two copies of the same data does not make that data new.
 		s.changedAt = applied.ChangedAt
 	}
 	if !asked.Force && !asked.DryRun {
-		done, err = past.decide(read, asked.origin != "")
-		if err != nil || done != (outcome{}) {
-			return done, err
+		result, err = past.decide(read, asked.origin != "")
+		if err != nil || result != (outcome{}) {
+			return result, err
 		}
 	}
 	file := api.FeedFile{Feed: j.name, Digest: read.digest, SavedAt: read.savedAt.UTC(), ChangedAt: s.changedAt.UTC(), AskedBy: asked.origin}
@@ -101,18 +101,18 @@ func (j job) runIfNeeded(ctx context.Context, s *state, read *data, asked reques
 	if j.Sync == config.SyncStock && read.digest != past.applied.FeedFile().Digest {
 		earlier, err := j.runs().LastAppliedWith(j.DB.Read(ctx), read.digest)
 		if err != nil {
-			return done, err
+			return result, err
 		}
 		if earlier != nil && time.Since(earlier.CreatedAt) > repeatAge {
 			file.Repeats = earlier.ID
 		}
 	}
-	done.runID, err = j.startRun(ctx, read, file, asked)
-	return done, err
+	result.runID, err = j.startRun(ctx, read, file, asked)
+	return result, err
 }
 
 // startRun stores the data as a file, and starts a sync of it.
-func (j job) startRun(ctx context.Context, read *data, about api.FeedFile, asked request) (id int64, err error) {
+func (j job) startRun(ctx context.Context, read *snapshot, about api.FeedFile, asked request) (id int64, err error) {
 	content, err := read.open()
 	if err != nil {
 		return 0, err

@@ -111,9 +111,11 @@ func (j job) checkIfDue(ctx context.Context) (next time.Time, err error) {
 			return nil
 		}
 		_, err := j.check(ctx, s, request{settle: j.settleTime()})
-		switch _, isUnsettled := errors.AsType[*unsettledError](err); {
+		_, isUnsettled := errors.AsType[*unsettledError](err)
+		_, isForUser := errors.AsType[*usererr.Error](err)
+		switch {
 		case isUnsettled: // The check has set a time to look again.
-		case isUsersError(err):
+		case isForUser:
 			j.Log.Warn("a feed could not be run", "feed", j.name, "target", j.To, "reason", err)
 		case err != nil:
 			return err
@@ -133,13 +135,13 @@ func (s *Service) Run(ctx context.Context, name, origin string, options api.Feed
 	}
 	j := job{Service: s, Feed: feeds[name], name: name}
 	asked := request{FeedOptions: options, origin: origin, settle: cmp.Or(j.Settle.Duration, shortestSettle)}
-	var done outcome
+	var result outcome
 	err = j.updateStateExclusively(ctx, func(s *state) (err error) {
 		if options.DryRun {
 			s = new(*s) // A dry run leaves the feed as it was.
 		}
 		for giveUpAt := time.Now().Add(asked.settle + longestWaitByHand); ; {
-			done, err = j.check(ctx, s, asked)
+			result, err = j.check(ctx, s, asked)
 			unsettled, isUnsettled := errors.AsType[*unsettledError](err)
 			if !isUnsettled {
 				return err
@@ -150,7 +152,7 @@ func (s *Service) Run(ctx context.Context, name, origin string, options api.Feed
 		}
 	})
 	s.Wake(j.To) // The check may have set a time to try again.
-	return done.runID, done.reason, err
+	return result.runID, result.reason, err
 }
 
 // updateStateExclusively calls updateState once nothing else on this node is checking the feed. If another node starts
@@ -197,9 +199,4 @@ func (j job) awaitLastRun(ctx context.Context) error {
 		return usererr.New(usererr.ErrUnavailable, "run %d of the feed is still under way", last.ID)
 	}
 	return err
-}
-
-func isUsersError(err error) bool {
-	_, is := errors.AsType[*usererr.Error](err)
-	return is
 }

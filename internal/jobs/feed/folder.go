@@ -28,7 +28,8 @@ const (
 )
 
 var (
-	// dataExtensions are those of the files that a feed takes by default. It takes .xls so that the sync can say how to save that.
+	// dataExtensions are those of the files that a feed takes by default. They include .xls, which no sync
+	// reads, so that such a file gets an error with advice and is not passed over.
 	dataExtensions = []string{".csv", ".tsv", ".txt", ".xlsx", ".xls", ".jsonl", ".ndjson", ".json"}
 	// partialExtensions are what programs name a file while they transfer it.
 	partialExtensions = []string{".tmp", ".part", ".partial", ".filepart", ".crdownload"}
@@ -55,7 +56,7 @@ func (j job) settleTime() time.Duration {
 }
 
 // readFolder returns the folder's newest file, or nil if it has none.
-func (j job) readFolder(ctx context.Context, s *state, settle time.Duration) (*data, error) {
+func (j job) readFolder(ctx context.Context, s *state, settle time.Duration) (*snapshot, error) {
 	newest, err := NewestFile(j.Feed)
 	if err != nil {
 		return nil, usererr.New(usererr.ErrInvalid, "could not read the folder: %v", err)
@@ -64,7 +65,7 @@ func (j job) readFolder(ctx context.Context, s *state, settle time.Duration) (*d
 		return nil, nil
 	}
 	now, path := time.Now(), filepath.Join(j.Folder, newest.Name())
-	read := &data{name: strings.ToValidUTF8(newest.Name(), "?"), savedAt: s.recordVersion(versionOf(newest), newest.ModTime(), now)}
+	read := &snapshot{name: strings.ToValidUTF8(newest.Name(), "?"), savedAt: s.recordVersion(versionOf(newest), newest.ModTime(), now)}
 	if settledAt := read.savedAt.Add(settle); settledAt.After(now) {
 		return nil, &unsettledError{name: read.name, until: settledAt}
 	}
@@ -141,7 +142,7 @@ func versionOf(file fs.FileInfo) string {
 	return fmt.Sprintf("%+q %d %d", file.Name(), file.Size(), file.ModTime().UnixNano())
 }
 
-func digestOf(read *data) (string, error) {
+func digestOf(read *snapshot) (string, error) {
 	content, err := read.open()
 	if err != nil {
 		return "", err

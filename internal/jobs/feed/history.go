@@ -58,7 +58,7 @@ func (j job) loadHistory(ctx context.Context) (h history, err error) {
 }
 
 // decide returns the zero outcome if the data is to be run, and otherwise what stands in place of a run. It does no I/O.
-func (h history) decide(read *data, isByHand bool) (outcome, error) {
+func (h history) decide(read *snapshot, isByHand bool) (outcome, error) {
 	unchangedSince := func(r *run.Run, remark string) (outcome, error) {
 		return outcome{reason: fmt.Sprintf("%s has not changed since run %d%s", read.name, r.ID, remark)}, nil
 	}
@@ -71,7 +71,8 @@ func (h history) decide(read *data, isByHand bool) (outcome, error) {
 			read.name, read.savedAt.UTC().Format(time.RFC3339), h.applied.ID)
 	case !isSame, h.hasWorkLeft, h.last.State == run.Failed:
 		return outcome{}, nil
-	// A person needs a plan that can be approved. And an earlier run that was approved may have made this data look sound.
+	// An outdated plan cannot be approved, so a person who asks gets a new one. So does the schedule once an earlier run
+	// has been approved, since the guards now compare with that run's file.
 	case h.last.State == run.Held && h.isOutdated && (isByHand || h.applied != nil && h.applied.EndedAt.After(h.last.EndedAt)):
 		return outcome{}, nil
 	case h.last.State == run.Held:

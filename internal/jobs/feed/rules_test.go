@@ -48,7 +48,7 @@ func TestEarlierRunsDecideWhetherDataIsRun(t *testing.T) {
 		{name: "the good one again", past: history{last: held, applied: done}, digest: "a", age: time.Hour, want: "a new run"},
 		{name: "older", past: history{last: done, applied: done}, digest: "c", age: time.Second, want: "older than the file that run 1 applied"},
 	} {
-		result, err := c.past.decide(&data{digest: c.digest, savedAt: friday.Add(-c.age)}, c.isByHand)
+		result, err := c.past.decide(&snapshot{digest: c.digest, savedAt: friday.Add(-c.age)}, c.isByHand)
 		got := result.reason
 		switch {
 		case err != nil:

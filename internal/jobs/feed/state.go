@@ -77,7 +77,7 @@ func (s *state) recordVersion(version string, statedAt, now time.Time) time.Time
 	return statedAt.Truncate(time.Microsecond)
 }
 
-func (s *state) recordRead(read *data) {
+func (s *state) recordRead(read *snapshot) {
 	if read.digest != s.digest {
 		s.digest, s.changedAt = read.digest, read.savedAt
 	}

@@ -44,7 +44,7 @@ func (j job) compile(cfg *config.Config) (c compiled, err error) {
 }
 
 // readTarget returns the file that the feed's REST target serves, or the rows of its listing as a CSV file.
-func (j job) readTarget(ctx context.Context, s *state) (*data, error) {
+func (j job) readTarget(ctx context.Context, s *state) (*snapshot, error) {
 	cfg := j.Config()
 	if cfg.Targets[j.From] == nil {
 		return nil, target.NotFound(j.From)
@@ -56,14 +56,14 @@ func (j job) readTarget(ctx context.Context, s *state) (*data, error) {
 	limited, cancel := context.WithTimeout(ctx, longestRead)
 	defer cancel()
 	// The data is dated before it is asked for, since a count must not seem to include a sale that it missed.
-	read := &data{name: j.describeSource(), savedAt: time.Now().Truncate(time.Microsecond)}
+	read := &snapshot{name: j.describeSource(), savedAt: time.Now().Truncate(time.Microsecond)}
 	walk, through := c.listing.Walk(cfg.Targets[j.From].URL, nil), target.Read{Target: j.From, Priority: lane.Low}
 	var content []byte
 	if c.row != nil {
 		content, err = j.readListing(limited, walk, through, c.row)
 	} else {
 		var reply provider.Reply
-		reply, err = j.readFile(limited, walk, through)
+		reply, err = walk.File(limited, j.Targets, through)
 		content = reply.Body
 		if modified, err := http.ParseTime(reply.Header.Get("Last-Modified")); err == nil {
 			read.savedAt = s.recordVersion(fmt.Sprint(modified.Unix(), " ", len(content)), modified, read.savedAt)
@@ -81,28 +81,6 @@ func (j job) readTarget(ctx context.Context, s *state) (*data, error) {
 	read.open = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }
 	read.digest, err = digestOf(read)
 	return read, err
-}
-
-func (j job) readFile(ctx context.Context, walk *rest.Walk, through target.Read) (reply provider.Reply, err error) {
-	through.Request, err = walk.Request()
-	if err != nil {
-		return reply, &rest.ListError{Request: "the request", Reason: err.Error()}
-	}
-	failure := &rest.ListError{Request: through.Request.Method + " " + through.Request.Path}
-	outcome, err := j.Targets.Read(ctx, through)
-	switch {
-	case isUsersError(err):
-		failure.Reason = err.Error()
-	case err != nil:
-		return reply, err
-	case outcome.Verdict != provider.Applied:
-		failure.Reason = outcome.Reason
-	case outcome.Response.Status != http.StatusOK:
-		failure.Reason = fmt.Sprintf("the reply has status %d, and a whole file has 200", outcome.Response.Status)
-	default:
-		return outcome.Response, nil
-	}
-	return reply, failure
 }
 
 func (j job) readListing(ctx context.Context, walk *rest.Walk, through target.Read, row *jq.Expr) ([]byte, error) {

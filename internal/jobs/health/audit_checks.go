@@ -35,7 +35,7 @@ func checkIdempotency(a *Answer, e evidence) {
 		a.fail(missingKeys, unkeyed.evidence(Writes), "No key, so a caller's own retry would apply them twice: %s.", unkeyed.name(byOperation))
 	}
 	if len(harmless) > 0 {
-		a.warn(sparedKeys, harmless.evidence(Writes), "No key, though harmless to repeat: %s.", harmless.name(byOperation))
+		a.warn(harmlessMissingKeys, harmless.evidence(Writes), "No key, though harmless to repeat: %s.", harmless.name(byOperation))
 	}
 	if found := e.tallies.of(unsafe); len(found) > 0 {
 		a.warn(unsafeWrite, found.evidence(Writes), "Unsafe to repeat, so a lost reply leaves them in doubt: %s.", found.name(byOperation))

@@ -6,7 +6,7 @@ type Issue struct {
 	Meaning, Next string
 
 	remedy  string      // for the operator, who has the config and a terminal
-	concern ConcernType // that tells of the same thing while it lasts, if one does
+	concern ConcernType // the type of concern that reports the same trouble, or 0
 }
 
 func (i Issue) withRemedy(remedy string) Issue {
@@ -32,7 +32,7 @@ var (
 	}
 
 	missingKeys = Issue{Meaning: "A program sends changes that would be made twice if it sent them again.", Next: askForKeys, remedy: giveKeys}
-	sparedKeys  = Issue{Meaning: "A program sends changes whose repeats Waybill cannot recognize, though a repeat of these does no harm.", Next: askForKeys, remedy: giveKeys}
+	harmlessMissingKeys = Issue{Meaning: "A program sends changes whose repeats Waybill cannot recognize, though a repeat of these does no harm.", Next: askForKeys, remedy: giveKeys}
 	unsafeWrite = Issue{
 		Meaning: "If the answer to some changes is lost, a person will have to look up whether they were made.",
 		Next:    "Ask your Waybill operator whether the receiving system can recognize a repeat, or can be searched for the record.",

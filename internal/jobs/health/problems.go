@@ -272,7 +272,7 @@ func eachLatestRun(r db.Reader, visit func(run.Series, *run.Run) error) error {
 func (s *problemFinder) syncs() error { return eachLatestRun(s.Reader, s.sync) }
 
 func (s *problemFinder) sync(series run.Series, latest *run.Run) error {
-	if latest == nil || latest.IsFeeds() || series.Kind == books.RunKind { // Feeds and books have alerts of their own.
+	if latest == nil || latest.IsFromFeed() || series.Kind == books.RunKind { // Feeds and books have alerts of their own.
 		return nil
 	}
 	report := func(subject, outcome, detail string, concern Concern) {

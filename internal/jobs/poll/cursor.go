@@ -16,7 +16,8 @@ type state struct {
 	problem       string
 }
 
-// withSince returns the state under the config's since, which is zero if it has none. An earlier one than before has the list read again from there.
+// withSince applies the config's since, which is zero if the config has none. If that is earlier than the stored one,
+// the cursor moves back to it, so that the list is read again from there.
 func (s state) withSince(since time.Time) state {
 	if since.IsZero() {
 		// The second before the start, as many APIs list only what is later than the time that they are given.
@@ -29,7 +30,8 @@ func (s state) withSince(since time.Time) state {
 	return s
 }
 
-// dueAt returns when the next listing should begin. It is zero, for at once, if the list has not been read from the present since.
+// dueAt returns when the next listing should begin. It is zero, which means at once, until the list has been
+// read under the config's current value of since.
 func (s state) dueAt(every time.Duration) time.Time {
 	if s.listedAt.IsZero() {
 		return time.Time{}

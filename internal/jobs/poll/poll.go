@@ -70,8 +70,11 @@ func (p *Poller) Stop() { p.loops.StopAll() }
 // pollIfDue returns when the poll is next due.
 func (p *Poller) pollIfDue(ctx context.Context, j job, from *rest.Source) (next time.Time, err error) {
 	before, err := j.load(p.DB.Read(ctx))
-	if due := before.dueAt(j.Every.Duration); err != nil || due.After(time.Now()) {
-		return due, err
+	if err != nil {
+		return next, err
+	}
+	if due := before.dueAt(j.Every.Duration); due.After(time.Now()) {
+		return due, nil
 	}
 	if !p.Inbox.HasRouteFor(j.target, j.name) { // The cursor stays, so that a route which is added later misses nothing.
 		before.problem = "it does not run, as no route from " + j.target + " has " + j.name + " in its topics"

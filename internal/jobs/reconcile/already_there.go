@@ -29,7 +29,7 @@ func (rc *reconciliation) withholdListed(ctx context.Context, gap *inbox.Gap, ro
 			withheld[r.Name] = true
 			continue
 		}
-		if !needsALook(r, *gap, routes) || need.NeedsBody && need.NeedsFetch {
+		if !mustLookFirst(r, *gap, routes) || need.NeedsBody && need.NeedsFetch {
 			kept = append(kept, need)
 			continue
 		}
@@ -59,9 +59,10 @@ func (rc *reconciliation) withholdListed(ctx context.Context, gap *inbox.Gap, ro
 	return nil
 }
 
-// needsALook reports whether a repair could double something that a route is able to see. A find guards its own route's
-// write. But the follow-ups would then go, and those of a record that is older than the route may have been keyed in with it.
-func needsALook(r *route.Route, gap inbox.Gap, routes []*route.Route) bool {
+// mustLookFirst reports whether a run must look at a route's destination before it repairs a gap. A route with compare
+// always needs that. A route with only find looks for itself, but its follow-ups would then be sent, so it needs the
+// look if they may have been keyed in too.
+func mustLookFirst(r *route.Route, gap inbox.Gap, routes []*route.Route) bool {
 	if r.Deliver != route.Once || gap.Deleted || !CanLook(r) {
 		return false
 	}

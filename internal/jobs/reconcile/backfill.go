@@ -22,7 +22,7 @@ import (
 // BackfillKind is the kind of a backfill's runs. Each is named for its route.
 const BackfillKind = "backfill"
 
-// backfillInput is a backfill's input.
+// backfillInput is what a run stores of the request for a backfill.
 type backfillInput struct {
 	api.BackfillOptions
 	Resources []string `json:"resources,omitempty"` // those that Only names
@@ -62,7 +62,7 @@ func (r *Reconciler) Backfill(ctx context.Context, routeName, origin string, opt
 
 // parseInShopZone reads a date, with or without a time of day, as the shop's staff mean it.
 func parseInShopZone(ctx context.Context, client shopify.Client, text string) (time.Time, error) {
-	ctx, cancel := context.WithTimeout(ctx, shopPatience)
+	ctx, cancel := context.WithTimeout(ctx, shopTimeout)
 	defer cancel()
 	client.Priority = lane.Normal // A person is waiting.
 	zone, err := client.TimeZone(ctx)

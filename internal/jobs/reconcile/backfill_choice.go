@@ -39,8 +39,8 @@ type choiceFacts struct {
 	isTaken   bool // the route has delivered or adopted it, or has a write or a flow for it
 	isAdopted bool
 	isDue     bool // its state implies one of the route's topics, and passes when
-	// isRoutesOwn means that the destination cannot have got it with its parent, as with a refund that is newer than the route.
-	isRoutesOwn bool
+	// cannotBeKeyedIn means that nobody can have keyed it in with its parent, as with a refund that is newer than the route.
+	cannotBeKeyedIn bool
 	parent      parentStanding
 	sighting    sighting
 	unseen      string // the option
@@ -70,7 +70,7 @@ func choose(f choiceFacts) (choice, string) {
 		return toLeave, cmp.Or(s.problem, s.detail)
 	case s.presence == present:
 		return toAdopt, s.detail
-	case s.presence == absent || f.parent != parentIsKeyed || f.isRoutesOwn || f.unseen == sendUnseen:
+	case s.presence == absent || f.parent != parentIsKeyed || f.cannotBeKeyedIn || f.unseen == sendUnseen:
 		return toSend, ""
 	case f.unseen == adoptUnseen:
 		return toAdopt, "it is taken to have been keyed in with its parent"

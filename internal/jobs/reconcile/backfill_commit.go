@@ -21,11 +21,7 @@ type family struct {
 // commitFamilies returns the commit of an iteration: it stores the families' rows and, unless this is a plan, carries out their choices.
 // lastEvent is the id of the newest event from before the families were read from the shop.
 func (b *backfill) commitFamilies(families []family, lastEvent int64) func(*db.Tx) error {
-	before := *b.backfillCheckpoint
 	return func(tx *db.Tx) error {
-		// A transaction may be tried again, so each try starts from the same checkpoint.
-		*b.backfillCheckpoint = before
-		b.Counts, b.Queue = slices.Clone(before.Counts), slices.Clone(before.Queue)
 		if err := b.Inbox.Lock(tx, b.job.Target); err != nil {
 			return err
 		}
@@ -33,7 +29,7 @@ func (b *backfill) commitFamilies(families []family, lastEvent int64) func(*db.T
 		for _, f := range families {
 			isCurrent, err := b.carryOut(tx, f, lastEvent)
 			if err != nil {
-				return err
+				return fmt.Errorf("backfill %s: %w", f.name, err)
 			}
 			if !isCurrent {
 				b.Queue = append(b.Queue, f.resource)

@@ -47,8 +47,8 @@ type backfill struct {
 	*backfillCheckpoint
 	routes  []*route.Route
 	leftOut []string
-	// noCounts names the routes as the config has them now, and how each is checked.
-	noCounts []api.BackfilledRoute
+	// emptyCounts names the routes as the config has them now, and how each is checked.
+	emptyCounts []api.BackfilledRoute
 }
 
 func (r *Reconciler) advanceBackfill(ctx context.Context, current *run.Run) (progress run.Progress, err error) {
@@ -56,12 +56,12 @@ func (r *Reconciler) advanceBackfill(ctx context.Context, current *run.Run) (pro
 	if err != nil {
 		return progress, err
 	}
-	b := &backfill{backfillCheckpoint: &backfillCheckpoint{}, routes: scope.routes, leftOut: scope.leftOut, noCounts: scope.emptyCounts()}
+	b := &backfill{backfillCheckpoint: &backfillCheckpoint{}, routes: scope.routes, leftOut: scope.leftOut, emptyCounts: scope.emptyCounts()}
 	if err := current.Decode(&b.backfillInput, b.backfillCheckpoint); err != nil {
 		return progress, err
 	}
 	isAlike := func(a, b api.BackfilledRoute) bool { return a.Route == b.Route && a.CheckedBy == b.CheckedBy }
-	if b.Stage != run.FirstStage && !slices.EqualFunc(b.Counts, b.noCounts, isAlike) {
+	if b.Stage != run.FirstStage && !slices.EqualFunc(b.Counts, b.emptyCounts, isAlike) {
 		return progress, errors.New("the routes, or how they check their destination, have changed since this backfill began; start a new one")
 	}
 	b.examiner = r.newExaminer(scope.job, current.ID, &b.Copies)
@@ -72,7 +72,7 @@ func (r *Reconciler) advanceBackfill(ctx context.Context, current *run.Run) (pro
 // beginPass starts from the beginning of the period, with no rows and no copy of any list.
 func (b *backfill) beginPass(ctx context.Context) (progress run.Progress, err error) {
 	applies := !b.DryRun && (b.Yes || b.Stage == stageApproved)
-	*b.backfillCheckpoint = backfillCheckpoint{Applies: applies, Counts: b.noCounts, Queue: b.Resources, Copies: listCopies{Begun: b.Copies.Begun}}
+	*b.backfillCheckpoint = backfillCheckpoint{Applies: applies, Counts: b.emptyCounts, Queue: b.Resources, Copies: listCopies{Begun: b.Copies.Begun}}
 	b.Enter(stageExamine)
 	if err := b.Runner.ClearRows(ctx, b.runID); err != nil {
 		return progress, fmt.Errorf("remove the plan's rows: %w", err)
@@ -82,10 +82,13 @@ func (b *backfill) beginPass(ctx context.Context) (progress run.Progress, err er
 	}
 	// What was made since a time has also changed since then. In order of id, a record that changes meanwhile keeps its place.
 	b.Listings, err = b.job.client.Listings(ctx, b.job.kind, b.Since, time.Time{})
+	if err != nil {
+		return progress, fmt.Errorf("plan the listing of the shop: %w", err)
+	}
 	for i := range b.Listings {
 		b.Listings[i].ByID = true
 	}
-	return progress, err
+	return progress, nil
 }
 
 // noteLimits notes what the backfill cannot see.
@@ -111,12 +114,15 @@ func (b *backfill) noteLimits(ctx context.Context) error {
 		return nil
 	}
 	seesAll, err := b.job.client.SeesAllOrders(ctx)
-	if err == nil && !seesAll {
+	if err != nil {
+		return fmt.Errorf("read the app's scopes: %w", err)
+	}
+	if !seesAll {
 		b.Incomplete = true
 		b.Notes = append(b.Notes, fmt.Sprintf("The shop hides orders from before %s, which is 60 days ago, so this covers only a part of the period. "+
 			"Grant the app read_all_orders, and run it again.", time.Now().Add(-shopify.OrderWindow).UTC().Format(time.DateOnly)))
 	}
-	return err
+	return nil
 }
 
 // examineSome is the stage that goes through the period. An iteration lists a page, or deals with a few of the records that were listed.
@@ -135,20 +141,20 @@ func (b *backfill) examineSome(ctx context.Context) (progress run.Progress, err 
 	}
 	records, err := b.job.client.Lookup(ctx, b.job.kind, b.job.detail, resources)
 	if err != nil {
-		return progress, err
+		return progress, fmt.Errorf("look up the listed records: %w", err)
 	}
 	var names map[string]string
 	if b.job.kind == shopify.Order {
 		names, err = b.job.client.Shown(ctx, resources)
-	}
-	if err != nil {
-		return progress, err
+		if err != nil {
+			return progress, fmt.Errorf("read the orders' names: %w", err)
+		}
 	}
 	var families []family
 	for _, resource := range resources {
 		items, err := b.examineFamily(ctx, slices.DeleteFunc(slices.Clone(records), func(r source.Record) bool { return r.OrderKey != resource }))
 		if err != nil {
-			return progress, err
+			return progress, fmt.Errorf("examine %s: %w", resource, err)
 		}
 		families = append(families, family{resource: resource, name: cmp.Or(names[resource], resource), items: items})
 	}
@@ -159,7 +165,7 @@ func (b *backfill) examineSome(ctx context.Context) (progress run.Progress, err 
 func (b *backfill) listPage(ctx context.Context) error {
 	records, rest, err := b.job.client.List(ctx, b.Listings[0], shopify.Detail{})
 	if err != nil {
-		return err
+		return fmt.Errorf("list the shop's records: %w", err)
 	}
 	b.Listings = append(rest, b.Listings[1:]...)
 	// An old order may have a refund that is in the period, so only a route of the listed kind can go by the listed times.

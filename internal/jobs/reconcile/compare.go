@@ -49,7 +49,7 @@ func (rc *reconciliation) compare(ctx context.Context, records []source.Record) 
 			err = rc.closeGap(ctx, gap, isRecent, routes, withheld)
 		}
 		if err != nil {
-			return err
+			return fmt.Errorf("compare %s: %w", record.Resource, err)
 		}
 		rc.onCommit(func(tx *db.Tx) error { return rc.recordListed(tx, record) })
 	}
@@ -123,7 +123,7 @@ func (rc *reconciliation) recheck(ctx context.Context) error {
 	rc.After = open[len(open)-1]
 	records, err := rc.client.Lookup(ctx, rc.kind, rc.detail, open)
 	if err != nil {
-		return err
+		return fmt.Errorf("look up the records of the open findings: %w", err)
 	}
 	return rc.compare(ctx, records)
 }

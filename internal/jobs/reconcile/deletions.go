@@ -19,9 +19,12 @@ const visibleOrders = shopify.OrderWindow - 24*time.Hour
 func (rc *reconciliation) findDeletions(ctx context.Context) error {
 	r := rc.DB.Read(ctx)
 	known, err := inbox.KnownAfter(r, rc.Target, rc.kind.Name(), rc.After, shopify.PageSize)
-	if err != nil || len(known) == 0 {
+	if err != nil {
+		return fmt.Errorf("read the known resources: %w", err)
+	}
+	if len(known) == 0 {
 		rc.nextDestination()
-		return err
+		return nil
 	}
 	rc.After = known[len(known)-1].Resource
 	var unlisted []inbox.Known
@@ -45,7 +48,7 @@ func (rc *reconciliation) findDeletions(ctx context.Context) error {
 	}
 	records, err := rc.client.Lookup(ctx, rc.kind, rc.detail, resources)
 	if err != nil {
-		return err
+		return fmt.Errorf("look up the resources that were not listed: %w", err)
 	}
 	for _, k := range unlisted {
 		if !slices.ContainsFunc(records, func(found source.Record) bool { return found.Resource == k.Resource }) {
@@ -62,8 +65,12 @@ func (rc *reconciliation) withoutHidden(ctx context.Context, unlisted []inbox.Kn
 	if !slices.ContainsFunc(unlisted, mayBeHidden) {
 		return unlisted, nil
 	}
-	if seesAll, err := rc.client.SeesAllOrders(ctx); err != nil || seesAll {
-		return unlisted, err
+	seesAll, err := rc.client.SeesAllOrders(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read the app's scopes: %w", err)
+	}
+	if seesAll {
+		return unlisted, nil
 	}
 	all := len(unlisted)
 	unlisted = slices.DeleteFunc(unlisted, mayBeHidden)

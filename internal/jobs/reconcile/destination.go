@@ -139,7 +139,7 @@ func (rc *reconciliation) listDestination(ctx context.Context) error {
 }
 
 // compareDestination is the stage that compares what the route has sent with the destination's records, a batch at
-// an iteration.
+// a time.
 func (rc *reconciliation) compareDestination(ctx context.Context) error {
 	d := rc.destination()
 	if d == nil {
@@ -147,7 +147,7 @@ func (rc *reconciliation) compareDestination(ctx context.Context) error {
 	}
 	batch, err := rc.Inbox.SentAfter(ctx, d.name, rc.After, shopify.PageSize)
 	if err != nil {
-		return err
+		return fmt.Errorf("read what route %s has sent: %w", d.name, err)
 	}
 	if len(batch) == 0 {
 		rc.nextDestination()
@@ -156,7 +156,7 @@ func (rc *reconciliation) compareDestination(ctx context.Context) error {
 	rc.After = batch[len(batch)-1].Resource
 	for _, sent := range batch {
 		if err := rc.compareSent(ctx, d, sent); err != nil {
-			return err
+			return fmt.Errorf("compare %s with the list of route %s: %w", sent.Resource, d.name, err)
 		}
 	}
 	return nil

@@ -61,7 +61,7 @@ func (c *listCopies) begin(d *destination) {
 	c.Reading, c.ByRoute[d.name] = d.name, listCopy{Label: fmt.Sprint("copy ", c.Begun), Settings: d.settingsDigest()}
 }
 
-// copyPage is an iteration that adds one page to the copy that is being made.
+// copyPage adds one page to the copy that is being made. It takes the place of the run's stage meanwhile.
 func (x *examiner) copyPage(ctx context.Context) (progress run.Progress, err error) {
 	name := x.copies.Reading
 	d, at := x.job.destinationOf(name), x.copies.ByRoute[name]
@@ -101,7 +101,7 @@ func (x *examiner) copyPage(ctx context.Context) (progress run.Progress, err err
 
 // giveUpCopy records that a route's list cannot be read, or returns that failure if the run is not to go on without the list.
 func (x *examiner) giveUpCopy(name string, failure error) error {
-	if !x.outlastsBadList {
+	if !x.toleratesUnreadableList {
 		return failure
 	}
 	at := x.copies.ByRoute[name]

@@ -23,8 +23,9 @@ type examiner struct {
 	job    *job
 	runID  int64
 	copies *listCopies
-	// outlastsBadList means that a list which cannot be read holds back only what would be looked for in it. Otherwise it fails the run.
-	outlastsBadList bool
+	// toleratesUnreadableList means that a list which cannot be read holds back only what would be looked for in it.
+	// Otherwise such a list fails the run.
+	toleratesUnreadableList bool
 
 	bodies map[string]readBody // by resource
 	// owners holds the reservations of the records that this iteration has found, which are not stored yet.
@@ -53,7 +54,7 @@ func (x *examiner) bodyOf(ctx context.Context, id source.Identity) (read readBod
 	case failed:
 		read.obstacle = "the shop failed to give its body (" + failure.Reason + "); the next run asks again"
 	case err != nil:
-		return read, err
+		return read, fmt.Errorf("read the body of %s: %w", id.Resource, err)
 	case read.body == nil:
 		read.obstacle = "the shop lists it, but its REST Admin API does not show it; add fetch to the route"
 	}

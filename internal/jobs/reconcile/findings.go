@@ -73,6 +73,9 @@ func (rc *reconciliation) addFinding(f Finding, eventID *int64) {
 // can fail long after its resource last changed, or for a resource that the shop no longer lists.
 func (rc *reconciliation) findDeadLetters(ctx context.Context) error {
 	dead, err := rc.Inbox.DeadLetters(ctx, rc.Target, rc.AfterWrite, shopify.PageSize)
+	if err != nil {
+		return fmt.Errorf("read the routes' dead letters: %w", err)
+	}
 	if len(dead) == 0 {
 		rc.enter(stageRecheck)
 	}
@@ -83,7 +86,7 @@ func (rc *reconciliation) findDeadLetters(ctx context.Context) error {
 				Detail: fmt.Sprintf("write %d is %s; retry or resolve it", d.WriteID, d.State)}, nil)
 		}
 	}
-	return err
+	return nil
 }
 
 // Findings returns up to limit of a run's findings with ids above after.

@@ -18,11 +18,10 @@ import (
 // This file finds which of a shop's resources a person means by an id, an order's name or an order's number.
 
 const (
-	// Shopify numbers a shop's orders from 1001, and its ids have had at least ten digits for years.
-	firstOrderNumber = 1001
-	firstLongID      = 1_000_000_000
-	// shopPatience is how long one read may take before the shop counts as unreadable.
-	shopPatience = 30 * time.Second
+	// firstLongID tells ids from orders' numbers, since Shopify's ids have had at least ten digits for years.
+	firstLongID = 1_000_000_000
+	// shopTimeout is how long one read may take before the shop counts as unreadable.
+	shopTimeout = 30 * time.Second
 )
 
 // identified is the resource that a person means, or why there is none.
@@ -74,8 +73,9 @@ func (v shopView) identify(ref reference) identified {
 	if v.exists[ref.resource] && !slices.Contains(matches, ref.resource) {
 		matches = append(matches, ref.resource)
 	}
-	// A number that may be an order's is never taken on trust, nor is a name, nor a short number where ids are long.
-	canTrust := ref.resource != "" && (!ref.mayBeName || ref.number < firstOrderNumber && v.newestOrder < firstLongID)
+	// Only what must be an id can be taken on trust. A short number must be one if it is below every order's number,
+	// and the shop's ids are short too.
+	canTrust := ref.resource != "" && (!ref.mayBeName || ref.number < shopify.FirstOrderNumber && v.newestOrder < firstLongID)
 	mayBeHidden := v.hidesOld && (v.newestOrder == 0 || ref.number < v.newestOrder)
 	switch {
 	case ref.resource == "" && !ref.mayBeName:
@@ -123,7 +123,7 @@ func (r *Reconciler) identify(ctx context.Context, client shopify.Client, kind s
 		if ref.resource != "" && !view.exists[ref.resource] {
 			view.exists[ref.resource], err = inbox.HasHeardOf(r.DB.Read(ctx), client.Target, kind.Name(), ref.resource)
 			if err != nil {
-				return nil, err
+				return nil, fmt.Errorf("look for events of %s: %w", ref.resource, err)
 			}
 		}
 		all[i] = view.identify(ref)
@@ -162,7 +162,7 @@ func (v *shopView) read(ctx context.Context, client shopify.Client, refs []refer
 		reads = append(reads, func(ctx context.Context) error { return v.readWhatIsHidden(ctx, client) })
 	}
 	for _, read := range reads {
-		within, cancel := context.WithTimeout(ctx, shopPatience)
+		within, cancel := context.WithTimeout(ctx, shopTimeout)
 		err := read(within)
 		cancel()
 		if err != nil {

@@ -38,7 +38,7 @@ func (rc *reconciliation) repairGap(ctx context.Context, gap inbox.Gap, isRecent
 		if len(work.repairable) > 0 {
 			work.eventID, err = rc.Inbox.Repair(tx, rc.runID, gap, work.repairable, work.body)
 			if err != nil {
-				return err
+				return fmt.Errorf("store the repair of %s: %w", gap.Resource, err)
 			}
 		}
 		if dealtWith := slices.Concat(work.repairable, work.lost); len(dealtWith) > 0 || len(gap.Needs) == 0 {

@@ -20,7 +20,7 @@ const missedRuns = 3
 type Report struct {
 	*config.Reconcile
 	Name      string
-	CheckedTo time.Time // all changes up to here have been compared, or are from before its time
+	CheckedTo time.Time // all changes up to here have been compared, or are older than the reconciliation
 	Latest    *run.Run  // nil if it has none
 	FoundAt   time.Time // when the latest run with a finding began, dry or not
 
@@ -63,8 +63,11 @@ func (r *Reconciler) report(ctx context.Context, j *job) (report Report, err err
 	err = reader.Query(`
 		SELECT created_at FROM runs WHERE kind = $1 AND name = $2 AND EXISTS (SELECT 1 FROM findings WHERE run_id = runs.id)
 		ORDER BY id DESC LIMIT 1`, RunKind, j.name).Scan(&report.FoundAt)
-	if db.Optional(err) != nil || s.lastRunID == 0 {
-		return report, db.Optional(err)
+	if db.Optional(err) != nil {
+		return report, fmt.Errorf("find the latest finding of reconcile.%s: %w", j.name, err)
+	}
+	if s.lastRunID == 0 {
+		return report, nil
 	}
 
 	var checkpoint Checkpoint
@@ -104,7 +107,11 @@ type LostSubscription struct {
 // LostSubscriptions returns the subscriptions that are still missing, and those that were found missing after a
 // time.
 func LostSubscriptions(r db.Reader, since time.Time) ([]LostSubscription, error) {
-	return db.All(r.Query(`
+	lost, err := db.All(r.Query(`
 		SELECT target, topic, write_id = 0 FROM subscriptions WHERE lost_at > $1 OR lost_at > 0 AND write_id > 0 ORDER BY target, topic`, since),
 		func(l *LostSubscription) []any { return []any{&l.Target, &l.Topic, &l.Restored} })
+	if err != nil {
+		return nil, fmt.Errorf("read the lost subscriptions: %w", err)
+	}
+	return lost, nil
 }

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/waybill/waybill/internal/core/db"
@@ -18,7 +19,7 @@ type FindingInRun struct {
 
 // FindingsAbout returns up to limit of the newest findings on a resource, in any shop.
 func (r *Reconciler) FindingsAbout(ctx context.Context, resource string, limit int) ([]FindingInRun, error) {
-	return db.All(r.DB.Read(ctx).Query(`
+	findings, err := db.All(r.DB.Read(ctx).Query(`
 		SELECT f.id, f.kind, f.resource, f.route, f.status, f.detail, f.event_id, f.lost_event_id, f.line, r.id, r.target, r.created_at,
 		       NOT EXISTS (SELECT 1 FROM runs later JOIN reconciliations ON reconciliations.target = later.target AND last_run_id = later.id
 		                   WHERE later.kind = r.kind AND later.name = r.name AND later.id > r.id)
@@ -26,6 +27,10 @@ func (r *Reconciler) FindingsAbout(ctx context.Context, resource string, limit i
 		func(m *FindingInRun) []any {
 			return []any{&m.ID, &m.Kind, &m.Resource, &m.Route, &m.Status, &m.Detail, &m.EventID, &m.LostEventID, &m.orderKey, &m.RunID, &m.Target, &m.At, &m.Latest}
 		})
+	if err != nil {
+		return nil, fmt.Errorf("read the findings on %s: %w", resource, err)
+	}
+	return findings, nil
 }
 
 // Search is like FindingsAbout, but takes a global id or the bare number of any kind of record that is reconciled.

@@ -16,8 +16,7 @@ import (
 	"github.com/waybill/waybill/internal/providers/shopify"
 )
 
-// iterationTimeout is how long an iteration may take. It fails a run whose target has stopped answering, and the next run
-// continues the work.
+// iterationTimeout fails a run whose target has stopped answering. The next run continues the work.
 const iterationTimeout = 15 * time.Minute
 
 // The stages of a run, in order.
@@ -59,8 +58,8 @@ type Checkpoint struct {
 	Hidden int `json:"hidden"`
 }
 
-// reconciliation holds a run's decoded input and checkpoint for the length of one iteration, and collects what the iteration will
-// commit.
+// reconciliation holds a run's decoded input and checkpoint for the length of one iteration, and collects what
+// that will commit.
 type reconciliation struct {
 	*Reconciler
 	*job
@@ -92,7 +91,7 @@ func (r *Reconciler) advance(ctx context.Context, current *run.Run) (progress ru
 	}
 
 	rc.examiner = r.newExaminer(rc.job, rc.runID, &rc.Copies)
-	rc.examiner.outlastsBadList = true
+	rc.examiner.toleratesUnreadableList = true
 	stages := run.Stages{
 		stageBegin:              rc.stage(rc.begin),
 		stageDeadLetters:        rc.stage(rc.findDeadLetters),
@@ -106,7 +105,8 @@ func (r *Reconciler) advance(ctx context.Context, current *run.Run) (progress ru
 	return advanceWithCopies(ctx, current, rc.examiner, stages, rc.Stage, rc.Checkpoint)
 }
 
-// advanceWithCopies does one iteration of a stage, or of the copy of a destination's list that the stage waits for. The examiner's copies are a part of checkpoint.
+// advanceWithCopies does one iteration of a stage. While the stage waits for a copy of a destination's list, it copies
+// a page of that instead. The examiner's copies must point into checkpoint, so that they are stored with it.
 func advanceWithCopies[C any](ctx context.Context, current *run.Run, x *examiner, stages run.Stages, stage string, checkpoint *C) (run.Progress, error) {
 	ctx, cancel := context.WithTimeout(ctx, iterationTimeout)
 	defer cancel()
@@ -149,14 +149,13 @@ func (rc *reconciliation) commit(tx *db.Tx) error {
 }
 
 // begin fixes the window. It overlaps the last one, as Shopify's search lags behind its writes.
-func (rc *reconciliation) begin(ctx context.Context) (err error) {
+func (rc *reconciliation) begin(ctx context.Context) error {
 	now := time.Now().Truncate(time.Second)
 	rc.Settled = now.Add(-rc.Grace.Duration)
 	rc.enter(stageDeadLetters)
 	rc.Routes = slices.Sorted(maps.Keys(rc.routeStarts))
 	if rc.Full {
-		rc.Listings, err = rc.client.Listings(ctx, rc.kind, time.Time{}, time.Time{})
-		return err
+		return rc.planListings(ctx, time.Time{}, time.Time{})
 	}
 
 	start, end := rc.state.cursor(), now
@@ -173,9 +172,17 @@ func (rc *reconciliation) begin(ctx context.Context) (err error) {
 	if err != nil || from.After(end) {
 		return err
 	}
-	rc.Listings, err = rc.client.Listings(ctx, rc.kind, from, end)
-	rc.Listings = slices.Concat(rc.Inherited, rc.Listings)
-	return err
+	return rc.planListings(ctx, from, end)
+}
+
+// planListings sets what the run is to list: what a failed run left, and then the changes between two times.
+func (rc *reconciliation) planListings(ctx context.Context, from, to time.Time) error {
+	listings, err := rc.client.Listings(ctx, rc.kind, from, to)
+	if err != nil {
+		return fmt.Errorf("plan the listing of the shop: %w", err)
+	}
+	rc.Listings = slices.Concat(rc.Inherited, listings)
+	return nil
 }
 
 // resumeFailedWindow continues the previous run's listing from the page where that run failed, and returns the
@@ -207,7 +214,7 @@ func (rc *reconciliation) list(ctx context.Context) error {
 	}
 	records, rest, err := rc.client.List(ctx, rc.Listings[0], rc.detail)
 	if err != nil {
-		return err
+		return fmt.Errorf("list the shop's changes: %w", err)
 	}
 	rc.Listings = append(rest, rc.Listings[1:]...)
 	return rc.compare(ctx, records)
@@ -228,7 +235,7 @@ func (rc *reconciliation) closeWindow() {
 		for _, cursorName := range rc.Routes {
 			route, _, _ := strings.Cut(cursorName, " ")
 			if err := inbox.Reconciled(tx, route, rc.Settled); err != nil {
-				return err
+				return fmt.Errorf("record that route %s is reconciled: %w", route, err)
 			}
 		}
 		return rc.updateState(tx, func(s *jobState) {

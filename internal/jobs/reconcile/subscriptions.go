@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -63,7 +64,7 @@ func (k *subscriber) check(ctx context.Context) (next time.Time, err error) {
 	listedAt := time.Now()
 	subscribed, err := k.client.Subscribed(ctx, k.topics, k.uri)
 	if err != nil {
-		return next, err
+		return next, fmt.Errorf("list the shop's subscriptions: %w", err)
 	}
 	next = listedAt.Add(subscriptionCheck)
 	err = k.DB.Write(ctx, func(tx *db.Tx) error {
@@ -90,7 +91,7 @@ func (k *subscriber) check(ctx context.Context) (next time.Time, err error) {
 				err = k.subscribe(tx, s)
 			}
 			if err != nil {
-				return err
+				return fmt.Errorf("update the subscription to %s: %w", topic, err)
 			}
 		}
 		return k.reconcileMissed(tx, restored)

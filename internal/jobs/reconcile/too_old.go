@@ -23,14 +23,20 @@ func (rc *reconciliation) reportTooOld(ctx context.Context, gap inbox.Gap, route
 	var times shopify.OrderTimes
 	for _, r := range routes {
 		isSkipped, err := rc.skipsAsTooOld(ctx, r, gap)
-		if err == nil && isSkipped && times.Name == "" {
-			times, err = rc.client.TimesOf(ctx, gap.Resource)
-		}
 		if err != nil {
 			return err
 		}
+		if !isSkipped {
+			continue
+		}
+		if times.Name == "" {
+			times, err = rc.client.TimesOf(ctx, gap.Resource)
+			if err != nil {
+				return fmt.Errorf("read when the order was paid, cancelled or fulfilled: %w", err)
+			}
+		}
 		news := newsSince(r, times, r.Since(time.Now()))
-		if !isSkipped || news == "" {
+		if news == "" {
 			continue
 		}
 		trial, err := rc.examiner.try(ctx, r, gap.Record, r.TopicsOf(gap.Record)[0])

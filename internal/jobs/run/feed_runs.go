@@ -26,8 +26,8 @@ const neededByFeed = `id IN (SELECT MAX(id) FROM runs WHERE origin LIKE '` + fee
 // FeedOrigin returns the origin of a feed's runs. Its dry runs have the origin of whoever asked for them.
 func FeedOrigin(feed string) string { return feedOriginPrefix + feed }
 
-// IsFeeds reports whether a feed made the run.
-func (r *Run) IsFeeds() bool { return strings.HasPrefix(r.Origin, feedOriginPrefix) }
+// IsFromFeed reports whether a feed made the run.
+func (r *Run) IsFromFeed() bool { return strings.HasPrefix(r.Origin, feedOriginPrefix) }
 
 // ErrFeedMovedOn means that another node has started a run of the feed since this one looked.
 var ErrFeedMovedOn = errors.New("another node has started a run of the feed")
@@ -35,7 +35,7 @@ var ErrFeedMovedOn = errors.New("another node has started a run of the feed")
 // QueueSync is Queue for a sync, which a feed may have asked for. Any node can run a feed by hand, so a feed's run is
 // stored only if the run that it follows has ended, and is still the feed's last.
 func (r *Runner) QueueSync(ctx context.Context, run Run, file *api.FeedFile, input any) (int64, error) {
-	if file == nil || !run.IsFeeds() {
+	if file == nil || !run.IsFromFeed() {
 		return r.Queue(ctx, run, input)
 	}
 	err := r.db.Write(ctx, func(tx *db.Tx) error {
@@ -84,7 +84,7 @@ func (f FeedRuns) LastStopped(r db.Reader) (*Run, error) {
 // LastApplied returns the feed's latest run that is done.
 func (f FeedRuns) LastApplied(r db.Reader) (*Run, error) { return f.latest(r, `state = 'done'`) }
 
-// LastAppliedWith returns the feed's latest run that is done, and whose file has a digest.
+// LastAppliedWith returns the feed's latest run that is done, and whose file has the given digest.
 func (f FeedRuns) LastAppliedWith(r db.Reader, digest string) (*Run, error) {
 	return f.latest(r, `state = 'done' AND input LIKE $6`, `%"digest":"`+digest+`"%`)
 }
@@ -107,7 +107,7 @@ func (f FeedRuns) CountLastingConflicts(r db.Reader, last *Run, since time.Time)
 	return rows, nil
 }
 
-// TrimFeedRuns frees the space of a feed's runs that have ids above after, but for the newest few that it keeps whole.
+// TrimFeedRuns frees the space of a feed's runs that have ids above after. It leaves the newest keep of them whole.
 // A trimmed run keeps its counts, and the rows that it changed or tried to. If it was held or had failed, it is
 // cancelled. TrimFeedRuns returns the id that the next call should start after.
 func (r *Runner) TrimFeedRuns(ctx context.Context, feed string, after int64, keep int) (int64, error) {

@@ -45,7 +45,8 @@ func (r *Runner) guardLength(ctx context.Context, run *Run, at *Position, option
 		return trip, err
 	}
 	trip = judgeLength(Limit(options.MinRows), at.File, lastRow, good, goodRun)
-	// A cut that happened to do no harm must not excuse the next. Only a person's consent shows that the source has changed its ways.
+	// A file that passed without its final line break may still have been cut, so the next file is expected to have one.
+	// That expectation ends only when a person approves a file without one.
 	if trip.Reason == "" && at.File.Ending == endsInsideLine && good.Ending == endsWithLineBreak {
 		at.File.Ending = endsWithLineBreak
 	}
@@ -61,7 +62,8 @@ func judgeLength(least Limit, file fileLength, lastRow Row, good fileLength, goo
 	// Rows that were refused last time may be gone because someone mended the file, so the usable rows must fall too.
 	case least.IsShare() && least.isMissed(file.Rows, good.Rows) && least.isMissed(file.Usable, good.Usable):
 		trip.Reason = fmt.Sprintf("the file has %s, which is under %s of the %s in run %d", english.Count(file.Rows, "row"), least, english.Number(good.Rows), goodRun)
-	// Such a file would otherwise pass for current, and be the measure of the next. One with no usable row is neither.
+	// A file that is mostly refused would otherwise count as good, and the next would be compared with it. A file with
+	// no usable row needs no guard, since it never counts as good.
 	case least.IsShare() && least.isMissed(file.Usable, good.Usable) && 0 < file.Usable && 2*file.Usable < good.Usable:
 		trip.Reason = fmt.Sprintf("%s of the file's %s are refused, which leaves under half of the %s that run %d could use",
 			english.Number(file.Rows-file.Usable), english.Count(file.Rows, "row"), english.Number(good.Usable), goodRun)
@@ -83,15 +85,18 @@ func (row *Row) mayBeCut(hasFewerRows bool) bool {
 	return row.Result == Conflict || row.Pending && (hasFewerRows || slices.ContainsFunc(row.Changes, isShorter))
 }
 
-// countFileRows counts the rows of the file that a plan was made from, and returns the run's row that has the last of
-// them. The run's own rows cannot be counted instead: a product may have many rows of a file, and a row many quantities.
+// countFileRows counts the rows of the file that a plan was made from, and returns the run's row that was made from the
+// file's last row. The run's own rows cannot be counted instead: a product may have many rows of a file, and a row many quantities.
 func (r *Runner) countFileRows(ctx context.Context, run int64, length *fileLength) (last Row, err error) {
 	const seen, usable = 1, 2
 	var marks []byte // by the number of the file's row
 	err = r.EachRow(ctx, run, RowFilter{}, func(row *Row) error {
 		for _, line := range parseLines(row.Lines) {
-			if line >= len(marks) || line == len(marks)-1 && row.mayBeCut(true) {
-				marks, last = append(marks, make([]byte, line+1-len(marks))...), *row
+			if line >= len(marks) {
+				marks = append(marks, make([]byte, line+1-len(marks))...)
+				last = *row
+			} else if line == len(marks)-1 && row.mayBeCut(true) { // Of several quantities on that row, this one could do harm.
+				last = *row
 			}
 			marks[line] = max(marks[line], seen)
 			if row.Result != Refused {

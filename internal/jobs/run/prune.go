@@ -104,13 +104,13 @@ func (r *Runner) pruneFiles(ctx context.Context) error {
 	const old = `created_at < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE state = 'running' AND created_at < files.created_at + $2)`
 	cutoff, life := time.Now().Add(-fileRetention), fileRetention.Microseconds()
 	ids, err := db.Column[int64](r.db.Read(ctx).Query(`SELECT id FROM files WHERE `+old, cutoff, life))
-	for _, id := range ids {
-		if err == nil {
-			err = r.removeFile(ctx, id)
-		}
-	}
 	if err != nil {
-		return fmt.Errorf("remove old files: %w", err)
+		return fmt.Errorf("list the old files: %w", err)
+	}
+	for _, id := range ids {
+		if err := r.removeFile(ctx, id); err != nil {
+			return fmt.Errorf("remove old file %d: %w", id, err)
+		}
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/waybill/waybill/internal/core/api"
+	"github.com/waybill/waybill/internal/lib/english"
 	"github.com/waybill/waybill/internal/lib/sheet"
 )
 
@@ -78,10 +79,7 @@ func reportCells(row api.Row) []string {
 	lines := strings.ReplaceAll(row.Lines, "-", " to ")
 	cells := []string{row.Name, lines, row.Outcome(), row.Reason, strings.Join(changes, "\n"), row.Resource, strings.Join(row.WriteIDs, " ")}
 	for i, cell := range cells {
-		if len(cell) > maxCell {
-			cell = strings.ToValidUTF8(cell[:maxCell], "") + "…"
-		}
-		cells[i] = sheet.Inert(cell)
+		cells[i] = sheet.Inert(english.Clip(cell, maxCell))
 	}
 	return cells
 }

@@ -63,7 +63,8 @@ func FormatLines(lines []int) string {
 		if i > start {
 			span += fmt.Sprint("-", lines[i])
 		}
-		spans, start = append(spans, span), i+1
+		spans = append(spans, span)
+		start = i + 1
 	}
 	return strings.Join(spans, ", ")
 }

@@ -43,8 +43,8 @@ func (r *Run) checkUndoable() error {
 	return usererr.New(usererr.ErrConflict, "run %d cannot be undone: %s", r.ID, why)
 }
 
-// AwaitUndoneWrites waits for the writes that were under way when the sync which an undo reverses was cancelled. If the
-// undo read the shop first, it would find nothing to put back, and they would land after it.
+// AwaitUndoneWrites waits for the writes of the sync that an undo reverses, since a cancelled sync may have left some
+// under way. If the undo read the shop first, it would find nothing to put back, and they would land after it.
 func (r *Runner) AwaitUndoneWrites(ctx context.Context, undo *Run) error {
 	return r.EachRow(ctx, undo.Undoes, RowFilter{Result: InDoubt}, func(row *Row) error {
 		for _, id := range row.Writes {

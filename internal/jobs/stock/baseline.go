@@ -23,8 +23,8 @@ type baseline struct {
 	Unconfirmed *unconfirmedChange `json:"offer,omitempty"`
 	// ChangedBy is the id of the last run that set the quantity and has not been undone, or 0.
 	ChangedBy int64 `json:"changed_by,omitempty"`
-	// SetAt is by when that run's change had landed, or an undo had restored it. It is zero if that is not known, or if
-	// the level is known to have changed since.
+	// SetAt is the latest time at which that run's change can have landed, or an undo can have restored it. It is zero
+	// if that is not known, or if the level is known to have changed since.
 	SetAt time.Time `json:"set_at,omitzero"`
 }
 
@@ -57,7 +57,7 @@ type unconfirmedChange struct {
 	landedBy time.Time // zero until the write's end has been seen
 }
 
-// noteEnd notes by when the change had landed, if it did.
+// noteEnd records the latest time at which the change can have landed.
 func (o *unconfirmedChange) noteEnd(w *outbox.Write) {
 	o.landedBy = w.EndedAt
 	if w.State != outbox.Done && w.SettlesAt().After(w.EndedAt) {

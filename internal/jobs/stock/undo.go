@@ -165,7 +165,8 @@ func (p policy) decideUndoFirst(t *task, undone int64) {
 	}
 }
 
-// decideUndo is to an undo what decide is to a sync.
+// decideUndo compares the shop's quantity with the change that is to be reversed, and either ends the row or plans
+// the reversal. It does no I/O.
 func (p policy) decideUndo(t *task) {
 	c, shop := t.Undoes, t.Shop.Quantity
 	switch without := shop - (c.To - c.From); {

@@ -140,7 +140,8 @@ func (w workbookWriter) cellOf(value Value) (cell excelize.Cell, err error) {
 		_, fraction, _ := strings.Cut(value.text, ".")
 		style.format = strings.TrimSuffix("#,##0."+strings.Repeat("0", len(fraction)), ".")
 		// A workbook's numbers are floating point. Up to 15 digits are written back just as they are here.
-		if cell.Value, err = strconv.ParseFloat(value.text, 64); err != nil {
+		cell.Value, err = strconv.ParseFloat(value.text, 64)
+		if err != nil {
 			return cell, err
 		}
 	}

@@ -139,29 +139,50 @@ type ListError struct {
 
 func (e *ListError) Error() string { return provider.ClipReason(e.Request + ": " + e.Reason) }
 
-// Next reads the next page through the target's lane. The read gives the target and the priority.
-func (w *Walk) Next(ctx context.Context, targets *target.Registry, read target.Read) (page Page, err error) {
-	if read.Request, err = w.Request(); err != nil {
-		return page, &ListError{fmt.Sprint("page ", w.Progress.Pages+1), err.Error()}
+func listErrorOf(request provider.Request, reason string) *ListError {
+	return &ListError{Request: request.Method + " " + request.Path, Reason: reason}
+}
+
+// fetch sends the next page's request through the target's lane, and returns it with its successful reply.
+func (w *Walk) fetch(ctx context.Context, targets *target.Registry, read target.Read) (request provider.Request, reply provider.Reply, err error) {
+	request, err = w.Request()
+	if err != nil {
+		return request, reply, &ListError{fmt.Sprint("page ", w.Progress.Pages+1), err.Error()}
 	}
-	failure := &ListError{Request: read.Request.Method + " " + read.Request.Path}
+	read.Request = request
 	outcome, err := targets.Read(ctx, read)
 	switch {
 	case errors.Is(err, usererr.ErrNoReply), errors.Is(err, usererr.ErrInvalid):
-		failure.Reason = err.Error()
+		return request, reply, listErrorOf(request, err.Error())
 	case err != nil:
-		return page, err
+		return request, reply, err
 	case outcome.Verdict != provider.Applied:
-		failure.Reason = outcome.Reason
-	default:
-		page, err = w.Accept(read.Request, outcome.Response)
-		page.Header = outcome.Response.Header
-		if err == nil {
-			return page, nil
-		}
-		failure.Reason = err.Error()
+		return request, reply, listErrorOf(request, outcome.Reason)
 	}
-	return page, failure
+	return request, outcome.Response, nil
+}
+
+// Next reads the next page through the target's lane. The read gives the target and the priority.
+func (w *Walk) Next(ctx context.Context, targets *target.Registry, read target.Read) (Page, error) {
+	request, reply, err := w.fetch(ctx, targets, read)
+	if err != nil {
+		return Page{}, err
+	}
+	page, err := w.Accept(request, reply)
+	page.Header = reply.Header
+	if err != nil {
+		return page, listErrorOf(request, err.Error())
+	}
+	return page, nil
+}
+
+// File is Next for a listing whose one reply is a whole file, such as a CSV export.
+func (w *Walk) File(ctx context.Context, targets *target.Registry, read target.Read) (provider.Reply, error) {
+	request, reply, err := w.fetch(ctx, targets, read)
+	if err == nil && reply.Status != http.StatusOK {
+		return provider.Reply{}, listErrorOf(request, fmt.Sprintf("the reply has status %d, and a whole file has 200", reply.Status))
+	}
+	return reply, err
 }
 
 // Each calls visit for every page that is left. That includes a page which fails the checks of a list's end, so that its records need not wait.

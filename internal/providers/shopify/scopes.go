@@ -9,6 +9,9 @@ import (
 // OrderWindow is how far back an app sees orders without read_all_orders.
 const OrderWindow = 60 * 24 * time.Hour
 
+// FirstOrderNumber is the number that Shopify gives to a shop's first order.
+const FirstOrderNumber = 1001
+
 // Scopes is the access scopes that an app was granted.
 type Scopes []string
 
