@@ -75,6 +75,9 @@ func ParseShipment(text []byte) (s Shipment, err error) {
 	case notify.Type != gjson.Null && !notify.IsBool():
 		return s, errors.New("notify: it must be true or false")
 	}
+	if err := checkTexts(value, "company", "location"); err != nil {
+		return s, fmt.Errorf("order %s: %w", s.Order.Text, err)
+	}
 	if err := s.readParcels(value.Get("tracking").Array(), value.Get("urls").Array()); err != nil {
 		return s, fmt.Errorf("order %s: %w", s.Order.Text, err)
 	}
@@ -93,12 +96,31 @@ func textOf(value gjson.Result) string {
 	return ""
 }
 
+// isTextOrEmpty reports whether textOf loses nothing of a value. Some ERPs give false for an empty field.
+func isTextOrEmpty(value gjson.Result) bool {
+	return value.Type != gjson.JSON && value.Type != gjson.True
+}
+
+// checkTexts refuses a field that would otherwise pass for an empty one. A shipment whose location is an object,
+// for example, would be fulfilled from wherever its lines happen to be assigned.
+func checkTexts(object gjson.Result, keys ...string) error {
+	for _, key := range keys {
+		if !isTextOrEmpty(object.Get(key)) {
+			return fmt.Errorf("%s: it must be text or a number; from a list or an object, pick one value, as with .name or .[1]", key)
+		}
+	}
+	return nil
+}
+
 // readParcels leaves out a parcel that has no number yet, and a number that is repeated.
 func (t *Tracking) readParcels(numbers, urls []gjson.Result) error {
 	for i, value := range numbers {
 		number := textOf(value)
-		if value.Type == gjson.JSON {
+		if !isTextOrEmpty(value) {
 			return errors.New("tracking: it must be a number, or a list of numbers")
+		}
+		if i < len(urls) && !isTextOrEmpty(urls[i]) {
+			return errors.New("urls: it must be text, or a list of texts")
 		}
 		if number == "" || slices.Contains(t.Numbers, number) {
 			continue
@@ -116,6 +138,9 @@ func (t *Tracking) readParcels(numbers, urls []gjson.Result) error {
 
 func parseLines(list gjson.Result) (lines []Line, err error) {
 	for i, value := range list.Array() {
+		if err := checkTexts(value, "line_item_id"); err != nil {
+			return nil, fmt.Errorf("line %d: %w", i+1, err)
+		}
 		line := Line{SKU: textOf(value.Get("sku")), LineItemID: textOf(value.Get("line_item_id"))}
 		quantity, err := strconv.ParseFloat(textOf(value.Get("quantity")), 64)
 		switch {
