@@ -124,7 +124,7 @@ type checkpoint struct {
 	Lookups    lookups   `json:"lookups"`
 	ShopReadAt time.Time `json:"surveyed_at,omitzero"`
 	// Waited means that the run has been held, or has paused for longPause, since it read the shop.
-	Waited    bool      `json:"waited,omitempty"`
+	Waited     bool      `json:"waited,omitempty"`
 	AdvancedAt time.Time `json:"stepped_at,omitzero"`
 	// ReadAgain means that the planned products have been read again since the last such wait.
 	ReadAgain bool         `json:"read_again,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/waybill/waybill/internal/core/api"
 	"github.com/waybill/waybill/internal/core/provider"
@@ -28,7 +29,8 @@ const (
 )
 
 // plainHandle matches words in any script, joined by single hyphens. A whole catalog may have such handles, so they are not looked up one by one.
-var plainHandle = regexp.MustCompile(`^[\pL\pM\pN_]+(-[\pL\pM\pN_]+)*$`)
+// It is compiled at its first use, since its Unicode classes make it large.
+var plainHandle = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pM\pN_]+(-[\pL\pM\pN_]+)*$`) })
 
 // planCreation plans a product that matched none of the shop's.
 func (j *job) planCreation(ctx context.Context, row *run.Row, want *product) error {
@@ -98,7 +100,7 @@ func (p *product) checkNewVariant(v variant) {
 // The shop would refuse that create anyway. Asking lets the plan say so, and name the other product.
 func (j *job) refuseTakenHandle(ctx context.Context, want *product) error {
 	name := want.Fields[handle.Name]
-	if want.Problem != "" || name == "" || plainHandle.MatchString(name) {
+	if want.Problem != "" || name == "" || plainHandle().MatchString(name) {
 		return nil
 	}
 	data, err := j.shop.Query(ctx, handleHolderQuery, shopify.Variables{"handle": shopify.JSON(name)})

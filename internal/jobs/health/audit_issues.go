@@ -31,9 +31,9 @@ var (
 		remedy: "Send writes through the gateway or a route, then audit again.",
 	}
 
-	missingKeys = Issue{Meaning: "A program sends changes that would be made twice if it sent them again.", Next: askForKeys, remedy: giveKeys}
+	missingKeys         = Issue{Meaning: "A program sends changes that would be made twice if it sent them again.", Next: askForKeys, remedy: giveKeys}
 	harmlessMissingKeys = Issue{Meaning: "A program sends changes whose repeats Waybill cannot recognize, though a repeat of these does no harm.", Next: askForKeys, remedy: giveKeys}
-	unsafeWrite = Issue{
+	unsafeWrite         = Issue{
 		Meaning: "If the answer to some changes is lost, a person will have to look up whether they were made.",
 		Next:    "Ask your Waybill operator whether the receiving system can recognize a repeat, or can be searched for the record.",
 		remedy:  "For writes that are unsafe to repeat, set key_header if the API takes keys; otherwise give them a check, or use an upsert.",

@@ -41,9 +41,9 @@ type choiceFacts struct {
 	isDue     bool // its state implies one of the route's topics, and passes when
 	// cannotBeKeyedIn means that nobody can have keyed it in with its parent, as with a refund that is newer than the route.
 	cannotBeKeyedIn bool
-	parent      parentStanding
-	sighting    sighting
-	unseen      string // the option
+	parent          parentStanding
+	sighting        sighting
+	unseen          string // the option
 }
 
 const (

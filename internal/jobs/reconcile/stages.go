@@ -73,7 +73,9 @@ type reconciliation struct {
 }
 
 // onCommit queues a change for the iteration's commit.
-func (rc *reconciliation) onCommit(change func(*db.Tx) error) { rc.changes = append(rc.changes, change) }
+func (rc *reconciliation) onCommit(change func(*db.Tx) error) {
+	rc.changes = append(rc.changes, change)
+}
 
 func (rc *reconciliation) enter(stage string) { rc.Stage, rc.After = stage, "" }
 

@@ -71,10 +71,10 @@ type Handler func(ctx context.Context, r *Run) (Progress, error)
 
 // Runner stores runs and carries them out. Until Start is called, it only stores them and reports on them.
 type Runner struct {
-	db      *db.DB
-	targets *target.Registry
-	outbox  *outbox.Outbox
-	log     *slog.Logger
+	db       *db.DB
+	targets  *target.Registry
+	outbox   *outbox.Outbox
+	log      *slog.Logger
 	handlers map[string]Handler // by kind, or by kind and name
 
 	launcher loop.Loop
