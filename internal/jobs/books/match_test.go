@@ -2,6 +2,7 @@ package books
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -193,7 +194,7 @@ func TestMatchJudgesOneOrder(t *testing.T) {
 	} {
 		lines := match(allOfDecember, c.order, booked(c.erp))
 		var got []string
-		for _, l := range filter(lines, func(l line) bool { return l.result != matched }) {
+		for _, l := range slices.DeleteFunc(slices.Clone(lines), func(l line) bool { return l.result == matched }) {
 			got = append(got, strings.TrimSuffix(fmt.Sprint(l.kind, " ", l.result, " ", l.shop, " ", l.erp, " ", l.currency), " USD"))
 		}
 		if len(lines) == 0 {
