@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// maxName is the length of the longest name of a section or a step. A pattern that counted to it would be large once compiled.
+// maxName is the length of the longest name of a section or a step. It is checked with len, because {0,63} makes a compiled pattern large.
 const maxName = 64
 
 var (

@@ -19,7 +19,7 @@ const (
 )
 
 // Batcher stores the items of concurrent callers together: one transaction, one disk sync and one set of
-// statements serve all that arrived during the last one. An item that finds the batcher idle goes at once.
+// statements serve all that arrived before it could begin. An item that finds the batcher idle goes at once.
 //
 // An item that fails, or waits for a lock, is kept from holding up the others. If the database refuses a batch, or a lock that it needs is
 // held, each group of items gets a queue of its own until that is empty. If a group's batch is refused, its items go singly.
@@ -121,23 +121,23 @@ func (b *Batcher[T]) withdraw(s *submitted[T], err error) {
 func (b *Batcher[T]) drain(queue string) {
 	for batch := b.next(queue); batch != nil; batch = b.next(queue) {
 		if queue == sharedQueue {
-			b.storeOrSeparate(batch)
+			b.storeSharedBatch(batch)
 		} else {
-			b.storeOrSplit(batch)
+			b.storeGroupBatch(batch)
 		}
 	}
 }
 
 // overlap stores one batch of the shared queue, beside that queue's own goroutine.
 func (b *Batcher[T]) overlap(batch []*submitted[T]) {
-	b.storeOrSeparate(batch)
+	b.storeSharedBatch(batch)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.isOverlapping = false
 }
 
-// storeOrSeparate stores a batch of the shared queue. If that is refused, each item goes to its own group's queue.
-func (b *Batcher[T]) storeOrSeparate(batch []*submitted[T]) {
+// storeSharedBatch stores a batch of the shared queue. If that is refused, each item goes to its own group's queue.
+func (b *Batcher[T]) storeSharedBatch(batch []*submitted[T]) {
 	batch, err := b.commitShared(batch)
 	if !shouldSplit(err) {
 		finish(batch, err)
@@ -150,15 +150,15 @@ func (b *Batcher[T]) storeOrSeparate(batch []*submitted[T]) {
 	}
 }
 
-// storeOrSplit stores a batch of one group. If that is refused, its items go singly.
-func (b *Batcher[T]) storeOrSplit(batch []*submitted[T]) {
-	err := b.commitApart(batch)
+// storeGroupBatch stores a batch of one group. If that is refused, its items go singly.
+func (b *Batcher[T]) storeGroupBatch(batch []*submitted[T]) {
+	err := b.commitGroup(batch)
 	if !shouldSplit(err) || len(batch) == 1 {
 		finish(batch, err)
 		return
 	}
 	for alone := range slices.Chunk(batch, 1) {
-		finish(alone, b.commitApart(alone))
+		finish(alone, b.commitGroup(alone))
 	}
 }
 
@@ -195,8 +195,8 @@ func (b *Batcher[T]) commitShared(batch []*submitted[T]) ([]*submitted[T], error
 	return batch, err
 }
 
-// commitApart stores items of one group, and waits for their lock for as long as a transaction may last.
-func (b *Batcher[T]) commitApart(batch []*submitted[T]) error {
+// commitGroup stores items of one group, and waits for their lock for as long as a transaction may last.
+func (b *Batcher[T]) commitGroup(batch []*submitted[T]) error {
 	return b.db.write(context.Background(), 0, func(tx *Tx) error { return b.storeIn(tx, batch) })
 }
 

@@ -19,10 +19,10 @@ import (
 type pipeline struct {
 	conn *sql.Conn
 
-	unsent      pgconn.Batch
-	unsentTexts []string
-	unsentBytes int
-	arguments   pgx.ExtendedQueryBuilder
+	pending      pgconn.Batch
+	pendingTexts []string
+	pendingBytes int
+	arguments    pgx.ExtendedQueryBuilder
 }
 
 // ExecContext encodes a statement's arguments at once, so the caller may go on to change them. Its result counts no rows.
@@ -35,12 +35,12 @@ func (p *pipeline) ExecContext(ctx context.Context, text string, args ...any) (s
 		if err := p.arguments.Build(conn.TypeMap(), statement, args); err != nil {
 			return err
 		}
-		p.unsent.ExecPrepared(statement.Name, p.arguments.ParamValues, p.arguments.ParamFormats, nil)
-		p.unsentTexts = append(p.unsentTexts, text)
+		p.pending.ExecPrepared(statement.Name, p.arguments.ParamValues, p.arguments.ParamFormats, nil)
+		p.pendingTexts = append(p.pendingTexts, text)
 		for _, value := range p.arguments.ParamValues {
-			p.unsentBytes += len(value)
+			p.pendingBytes += len(value)
 		}
-		if p.unsentBytes >= maxStatementBytes {
+		if p.pendingBytes >= maxStatementBytes {
 			_, err = p.send(ctx, conn)
 		}
 		return err
@@ -57,7 +57,7 @@ func (p *pipeline) QueryContext(ctx context.Context, text string, args ...any) (
 
 // flush returns once every statement so far has run.
 func (p *pipeline) flush(ctx context.Context) error {
-	if len(p.unsentTexts) == 0 {
+	if len(p.pendingTexts) == 0 {
 		return nil
 	}
 	return p.withDriver(func(conn *pgx.Conn) error {
@@ -69,7 +69,7 @@ func (p *pipeline) flush(ctx context.Context) error {
 // commit marks its error as ErrUncertain unless the server has said that the transaction was not stored.
 func (p *pipeline) commit(ctx context.Context) error {
 	return p.withDriver(func(conn *pgx.Conn) error {
-		p.unsent.ExecParams("COMMIT", nil, nil, nil, nil)
+		p.pending.ExecParams("COMMIT", nil, nil, nil, nil)
 		results, err := p.send(ctx, conn)
 		refusal, isRefusal := errors.AsType[*pgconn.PgError](err)
 		switch {
@@ -84,8 +84,8 @@ func (p *pipeline) commit(ctx context.Context) error {
 
 // send makes one round trip. After a statement that fails, the server runs none of the rest.
 func (p *pipeline) send(ctx context.Context, conn *pgx.Conn) ([]*pgconn.Result, error) {
-	batch, texts := p.unsent, p.unsentTexts
-	p.unsent, p.unsentTexts, p.unsentBytes = pgconn.Batch{}, nil, 0
+	batch, texts := p.pending, p.pendingTexts
+	p.pending, p.pendingTexts, p.pendingBytes = pgconn.Batch{}, nil, 0
 	results, err := conn.PgConn().ExecBatch(ctx, &batch).ReadAll()
 	if err != nil && len(results) < len(texts) {
 		err = fmt.Errorf("%s: %w", firstWords(texts[len(results)]), err)

@@ -161,10 +161,9 @@ func (s *postgresStore) transact(ctx context.Context, tx *Tx, lockWait time.Dura
 			_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // This has the pool discard the connection.
 		}
 	}()
-	begin := fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = %d", idleLimit.Milliseconds())
-	if lockWait > 0 {
-		begin += fmt.Sprintf("; SET LOCAL lock_timeout = %d", lockWait.Milliseconds())
-	}
+	// The server limits each wait for a lock too, because the commit may have been sent behind the statement that waits.
+	begin := fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = %d; SET LOCAL lock_timeout = %d",
+		idleLimit.Milliseconds(), cmp.Or(lockWait, transactionLimit).Milliseconds())
 	if _, err := conn.ExecContext(ctx, begin); err != nil {
 		return classify(err)
 	}

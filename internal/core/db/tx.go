@@ -33,7 +33,7 @@ func (d *DB) Write(ctx context.Context, change func(*Tx) error) error {
 	})
 }
 
-// write waits for any one lock for lockWait, or if that is 0 for as long as the transaction may last.
+// write runs change in a transaction. Each wait for a lock is limited to lockWait, or if that is 0 to the time that a transaction may last.
 func (d *DB) write(ctx context.Context, lockWait time.Duration, change func(*Tx) error) error {
 	if err := ctx.Err(); err != nil {
 		return err

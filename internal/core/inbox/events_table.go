@@ -130,7 +130,7 @@ func eventIDs(events []*Event) []int64 {
 	return ids
 }
 
-// duplicateMarkers is what the two unique indexes of events hold.
+// duplicateMarkers is what makes an event unique in the two indexes that catch duplicates.
 type duplicateMarkers struct{ target, webhookID, digest string }
 
 // insertEvents stores events that have been through prepareToStore, with their messages, and gives each its id. It leaves

@@ -57,8 +57,15 @@ func (g *Gate) Wait(ctx context.Context, t *Ticket) error {
 	return err
 }
 
-// AdmitAtOnce is Join and Wait for a ticket that need not wait. It withdraws any other, and returns false.
-func (g *Gate) AdmitAtOnce(t *Ticket) bool {
+// TryAdmit joins the lane, and reports whether the ticket was admitted without a wait. If it was not, it is withdrawn.
+// While the target is down it admits nothing, because a ticket that is then not sent would use up one of the few trial requests.
+func (g *Gate) TryAdmit(t *Ticket) bool {
+	g.mu.Lock()
+	isDown := g.lane.health.down
+	g.mu.Unlock()
+	if isDown {
+		return false
+	}
 	g.Join(t)
 	select {
 	case <-t.admitted:

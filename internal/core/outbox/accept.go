@@ -32,8 +32,8 @@ type acceptance struct {
 	draft *Draft
 	// isCallers is false for Waybill's own writes, which are stored even if their target's queue is full.
 	isCallers bool
-	// admitted is the write's first attempt if the lane has admitted that already, and otherwise nil.
-	admitted *attempt
+	// firstAttempt is nil unless the lane has admitted the write already.
+	firstAttempt *attempt
 
 	// Each try of the transaction sets these afresh. A refusal concerns this draft alone.
 	receipt Receipt
@@ -48,10 +48,10 @@ func (o *Outbox) Accept(ctx context.Context, d *Draft) (Receipt, error) {
 	a := &acceptance{draft: d, isCallers: !d.write.isOwn()}
 	f := o.feeders.Get(d.write.Target)
 	if f != nil && d.isAwaited {
-		a.admitted = f.admitAtOnce(&d.write)
+		a.firstAttempt = f.tryAdmit(&d.write)
 	}
 	err := o.accepts.Store(ctx, a)
-	if a.admitted != nil {
+	if a.firstAttempt != nil {
 		f.sendOrWithdraw(a, err)
 	}
 	if d.write.KeyMinted && a.receipt.Stored != nil && errors.Is(err, db.ErrUncertain) {
@@ -94,8 +94,8 @@ func (o *Outbox) accept(tx *db.Tx, batch []*acceptance) error {
 	targets := make([]string, len(batch))
 	for i, a := range batch {
 		a.receipt, a.refusal, targets[i] = Receipt{}, nil, a.draft.write.Target
-		if a.admitted != nil {
-			a.admitted.number = 0
+		if a.firstAttempt != nil {
+			a.firstAttempt.number = 0
 		}
 	}
 	if err := target.Lock(tx, targets...); err != nil {

@@ -35,10 +35,11 @@ type attempt struct {
 	basis   ticketBasis
 	sender  *target.Sender // set once the lane has admitted the ticket
 
-	// Claiming sets these three.
-	number    int
-	plan      provider.Plan
-	startedAt time.Time
+	// Claiming sets these four.
+	number          int
+	plan            provider.Plan
+	startedAt       time.Time
+	writeAcceptedAt time.Time
 
 	result    result
 	hasResult bool
@@ -170,7 +171,7 @@ func startAttempts(tx *db.Tx, batch []*attempt, startedAt time.Time) error {
 	for _, a := range batch {
 		a.write.State, a.write.Fence = Sending, a.target.Fence()
 		a.write.Attempts++
-		a.number, a.startedAt = a.write.Attempts, startedAt
+		a.number, a.startedAt, a.writeAcceptedAt = a.write.Attempts, startedAt, a.write.AcceptedAt
 	}
 	err := tx.ExecEach(`UPDATE writes SET state = 'sending', attempts = $2, fence = $3, checking = $4 WHERE id = $1`,
 		db.RowsOf(batch, func(a *attempt) []any { return []any{a.writeID, a.number, a.write.Fence, a.write.checking} }))
@@ -215,7 +216,10 @@ func (o *Outbox) recordUntilStored(a *attempt) (hasEnded bool) {
 func replyTerms(body []byte) []string { return term.In(body[:min(len(body), searchableReply)]) }
 
 // isInFlight is false if the attempt was never stored, or has been ended by an earlier commit or by a recovery.
-func (a *attempt) isInFlight() bool { return a.write.State == Sending && a.write.Attempts == a.number }
+// The id alone does not identify the write: if a crash of PostgreSQL loses a new write, a later one may be given its id.
+func (a *attempt) isInFlight() bool {
+	return a.write.State == Sending && a.write.Attempts == a.number && a.write.AcceptedAt.Equal(a.writeAcceptedAt)
+}
 
 // endAttempts stores the results of writes that are sending, and moves each write on as the policy says.
 func (o *Outbox) endAttempts(tx *db.Tx, batch []*attempt) error {

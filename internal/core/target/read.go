@@ -60,7 +60,7 @@ func (r *Registry) Read(ctx context.Context, read Read) (provider.Outcome, error
 	if _, goesOn := errors.AsType[*RetryLaterError](err); goesOn || err == nil && (outcome.Verdict == provider.Applied || outcome.Verdict == provider.Absent) {
 		return outcome, err
 	}
-	if errors.Is(ctx.Err(), context.Canceled) { // Nobody wants the answer now, as when a reload has interrupted a step.
+	if errors.Is(ctx.Err(), context.Canceled) { // Nobody wants the answer now, as when a reload has interrupted a run or a flow.
 		return outcome, err
 	}
 	reason := outcome.Reason

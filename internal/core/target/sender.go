@@ -46,11 +46,12 @@ func (t *Target) AwaitTurn(ctx context.Context, ticket *lane.Ticket) (*Sender, e
 	return t.awaitToken(ctx, ticket)
 }
 
-// TurnWithoutWait joins the lane, and is AwaitTurn for a request that can go at once. For any other it gives the ticket back, and returns nil.
-func (t *Target) TurnWithoutWait(ticket *lane.Ticket) *Sender {
-	if !t.Lane.AdmitAtOnce(ticket) {
+// TryTurn joins the lane, and returns a sender if the lane and a token are ready now. Otherwise it gives the ticket back, and returns nil.
+func (t *Target) TryTurn(ticket *lane.Ticket) *Sender {
+	if !t.Lane.TryAdmit(ticket) {
 		return nil
 	}
+	// An ended context also keeps awaitToken from pausing the target, which would use the database while the caller holds a lock.
 	noWait, cancel := context.WithCancel(context.Background())
 	cancel()
 	s, err := t.awaitToken(noWait, ticket)

@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 )
@@ -120,15 +122,12 @@ func (s termSet) addMember(name, value string, top bool) {
 	}
 }
 
-// appendPlainName appends a member's name without separators, and with its ASCII letters in lower case. It runs for every
+// appendPlainName appends a member's name without separators, and in lower case. It runs for every
 // member of every body, so it lets the caller supply a buffer.
 func appendPlainName(plain []byte, name string) []byte {
-	for _, c := range []byte(name) {
-		switch {
-		case 'A' <= c && c <= 'Z':
-			plain = append(plain, c-'A'+'a')
-		case c != '_' && c != '-':
-			plain = append(plain, c)
+	for _, c := range name {
+		if c != '_' && c != '-' {
+			plain = utf8.AppendRune(plain, unicode.ToLower(c))
 		}
 	}
 	return plain

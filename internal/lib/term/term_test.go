@@ -16,6 +16,7 @@ func TestAPayloadGivesItsIdentifiersAndNothingPersonal(t *testing.T) {
 		"variables":             {`{"query":"mutation","variables":{"input":{"id":"gid://shopify/Product/7","variants":[{"barcode":"0123"}]}}}`, "0123 7"},
 		"inline arguments":      {`{"query":"mutation { a(input: {handle: \"tee\", title: \"Tee 2\", sku : \"T-1\"}) { id } }"}`, "t-1 tee"},
 		"other spellings":       {`[{"OrderNumber":"SO-7","tracking-number":["A1","B2"]}]`, "a1 b2 so-7"},
+		"Turkish capitals":      {`{"ORDER_İD":"SO-8"}`, "so-8"},
 		"cut short":             {`{"ref":"R-1","lines":[{"sku":"A"},{"sk`, "a r-1"},
 		"too long":              {`{"ref":"` + strings.Repeat("x", 101) + `"}`, ""},
 		"too deep":              {strings.Repeat("[", 100_000) + `{"sku":"A"}`, ""},
