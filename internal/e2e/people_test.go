@@ -85,7 +85,7 @@ func TestARunThatIsResumedAsItIsCancelledStaysCancelled(t *testing.T) {
 	run(t, setup{}, func(r *rig) {
 		ctx, runner := r.Context(), r.engine.Runner
 		for range 20 {
-			id, err := runner.Queue(ctx, runs.Run{Target: "shop", Kind: "unknown"}, struct{}{}) // It fails at its first step.
+			id, err := runner.Queue(ctx, runs.Run{Target: "shop", Kind: "unknown"}, struct{}{}) // It fails at its first iteration.
 			must(r.T, err)
 			_, err = runner.Wait(ctx, id)
 			must(r.T, err)

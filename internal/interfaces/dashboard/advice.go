@@ -52,7 +52,7 @@ func (d *Dashboard) advise(ctx context.Context, w *outbox.Write) (a advice, err 
 
 // whoSaidNotApplied returns the last person to resolve a write as not applied, or nothing if nobody has.
 func (d *Dashboard) whoSaidNotApplied(ctx context.Context, w *outbox.Write) (string, error) {
-	actions, err := d.Reports.Actions(ctx, w.ID, fullSteps)
+	actions, err := d.Reports.Actions(ctx, w.ID, fullHistory)
 	for _, action := range actions {
 		if action.Action == "resolve as not applied" {
 			return action.Actor, nil

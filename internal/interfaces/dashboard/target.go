@@ -37,7 +37,7 @@ func (d *Dashboard) viewTarget(v *pageRequest, t targetBrief, withCharts bool) (
 		return view, err
 	}
 	p := periodOf(v)
-	history, err := d.Monitor.History(v.Context(), t.Name, p.step, p.steps)
+	history, err := d.Monitor.History(v.Context(), t.Name, p.interval, p.intervals)
 	view.Charts = draw(history, p)
 	return view, err
 }

@@ -183,7 +183,7 @@ func (d *Dashboard) addWrites(ctx context.Context, s *timelineView, ids map[int6
 		if err != nil {
 			return err
 		}
-		j, err := d.loadWriteHistory(ctx, w, briefSteps)
+		j, err := d.loadWriteHistory(ctx, w, briefHistory)
 		if err != nil {
 			return err
 		}

@@ -11,21 +11,21 @@ import (
 	"github.com/waybill/waybill/internal/core/outbox/report"
 )
 
-// How many of a write's latest steps are shown in a timeline, and on its own page.
+// How many of a write's latest attempts and actions are shown in a timeline, and on its own page.
 const (
-	briefSteps = 10
-	fullSteps  = 500
+	briefHistory = 10
+	fullHistory  = 500
 )
 
 // writeHistory is a write, with its attempts and what people did to it, in order.
 type writeHistory struct {
 	*outbox.Write
-	Steps   []step
-	Earlier int // steps that are left out
+	Entries []historyEntry
+	Earlier int // entries that are left out
 }
 
-// step is one attempt at a write, or one action that a person took on the write.
-type step struct {
+// historyEntry is one attempt at a write, or one action that a person took on the write.
+type historyEntry struct {
 	At      time.Time
 	Attempt *outbox.Attempt
 	Action  *outbox.Action
@@ -36,14 +36,14 @@ func (d *Dashboard) loadWriteHistory(ctx context.Context, w *outbox.Write, most 
 	actions, actionsErr := d.Reports.Actions(ctx, w.ID, most)
 	j := &writeHistory{Write: w}
 	for _, action := range slices.Backward(actions) {
-		j.Steps = append(j.Steps, step{At: action.At, Action: &action})
+		j.Entries = append(j.Entries, historyEntry{At: action.At, Action: &action})
 	}
 	for _, attempt := range attempts {
-		j.Steps = append(j.Steps, step{At: attempt.StartedAt, Attempt: &attempt})
+		j.Entries = append(j.Entries, historyEntry{At: attempt.StartedAt, Attempt: &attempt})
 	}
-	slices.SortStableFunc(j.Steps, func(a, b step) int { return a.At.Compare(b.At) })
-	j.Earlier = max(len(j.Steps)-most, 0)
-	j.Steps = j.Steps[j.Earlier:]
+	slices.SortStableFunc(j.Entries, func(a, b historyEntry) int { return a.At.Compare(b.At) })
+	j.Earlier = max(len(j.Entries)-most, 0)
+	j.Entries = j.Entries[j.Earlier:]
 	return j, errors.Join(attemptsErr, actionsErr)
 }
 
@@ -89,7 +89,7 @@ func (d *Dashboard) write(v *pageRequest) (_ *page, err error) {
 		return nil, err
 	}
 	w := &view.Record.Write
-	view.History, err = d.loadWriteHistory(ctx, w, fullSteps)
+	view.History, err = d.loadWriteHistory(ctx, w, fullHistory)
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,7 @@ type Concern struct {
 	Issue            Issue // what a FailedCheck found
 }
 
-// reuseFactor times the duration of a search for concerns is how long its result is cached. Pages ask every two
+// The result of a search for concerns is cached for reuseFactor times as long as the search took. Pages ask every two
 // seconds, so this keeps a large installation from spending more than a twentieth of a core on them.
 const reuseFactor = 20
 

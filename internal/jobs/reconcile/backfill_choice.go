@@ -39,11 +39,12 @@ type choiceFacts struct {
 	isTaken   bool // the route has delivered or adopted it, or has a write or a flow for it
 	isAdopted bool
 	isDue     bool // its state implies one of the route's topics, and passes when
-	// cannotBeKeyedIn means that nobody can have keyed it in with its parent, as with a refund that is newer than the route.
-	cannotBeKeyedIn bool
-	parent          parentStanding
-	sighting        sighting
-	unseen          string // the option
+	// sendsEvenIfUnseen means that it need not be looked for at the destination, although its parent was keyed in.
+	// It is newer than the route, or a backfill has chosen it already, or its route sends the latest state.
+	sendsEvenIfUnseen bool
+	parent            parentStanding
+	sighting          sighting
+	unseen            string // the option
 }
 
 const (
@@ -70,7 +71,7 @@ func choose(f choiceFacts) (choice, string) {
 		return toLeave, cmp.Or(s.problem, s.detail)
 	case s.presence == present:
 		return toAdopt, s.detail
-	case s.presence == absent || f.parent != parentIsKeyed || f.cannotBeKeyedIn || f.unseen == sendUnseen:
+	case s.presence == absent || f.parent != parentIsKeyed || f.sendsEvenIfUnseen || f.unseen == sendUnseen:
 		return toSend, ""
 	case f.unseen == adoptUnseen:
 		return toAdopt, "it is taken to have been keyed in with its parent"

@@ -27,7 +27,7 @@ func TestWhatABackfillChooses(t *testing.T) {
 		"unseen, under a keyed-in parent":  {choiceFacts{isDue: true, parent: parentIsKeyed}, toLeave},
 		"unseen, to be sent":               {choiceFacts{isDue: true, parent: parentIsKeyed, unseen: sendUnseen}, toSend},
 		"unseen, to be adopted":            {choiceFacts{isDue: true, parent: parentIsKeyed, unseen: adoptUnseen}, toAdopt},
-		"unseen, and newer than the route": {choiceFacts{isDue: true, parent: parentIsKeyed, cannotBeKeyedIn: true}, toSend},
+		"unseen, and newer than the route": {choiceFacts{isDue: true, parent: parentIsKeyed, sendsEvenIfUnseen: true}, toSend},
 		"absent, under a keyed-in parent":  {choiceFacts{isDue: true, parent: parentIsKeyed, sighting: missing, unseen: adoptUnseen}, toSend},
 	} {
 		if got, reason := choose(c.facts); got != c.want {

@@ -135,7 +135,7 @@ func (b *backfill) gatherFacts(ctx context.Context, it *item, facts *choiceFacts
 			return err
 		}
 		isNewerThanRoute := resource != record.Resource && !r.FirstRanAt.IsZero() && record.CreatedAt.After(r.FirstRanAt)
-		facts.parent, facts.cannotBeKeyedIn = parent.standing, isNewerThanRoute || it.standing.IsBackfilled || r.Deliver == route.Latest
+		facts.parent, facts.sendsEvenIfUnseen = parent.standing, isNewerThanRoute || it.standing.IsBackfilled || r.Deliver == route.Latest
 		it.goesWithParent = it.standing.AwaitsParent || !r.IsTooOld(record, it.standing.State, route.State{}, time.Now())
 	}
 

@@ -61,7 +61,7 @@ func (c *listCopies) begin(d *destination) {
 	c.Reading, c.ByRoute[d.name] = d.name, listCopy{Label: fmt.Sprint("copy ", c.Begun), Settings: d.settingsDigest()}
 }
 
-// copyPage adds one page to the copy that is being made. It takes the place of the run's stage meanwhile.
+// copyPage adds one page to the copy that is being made. It runs instead of the current stage until the copy is complete.
 func (x *examiner) copyPage(ctx context.Context) (progress run.Progress, err error) {
 	name := x.copies.Reading
 	d, at := x.job.destinationOf(name), x.copies.ByRoute[name]

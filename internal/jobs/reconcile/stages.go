@@ -58,8 +58,8 @@ type Checkpoint struct {
 	Hidden int `json:"hidden"`
 }
 
-// reconciliation holds a run's decoded input and checkpoint for the length of one iteration, and collects what
-// that will commit.
+// reconciliation holds a run's decoded input and checkpoint for the length of one iteration, and collects the changes
+// that the iteration will commit.
 type reconciliation struct {
 	*Reconciler
 	*job

@@ -107,25 +107,25 @@ func (f FeedRuns) CountLastingConflicts(r db.Reader, last *Run, since time.Time)
 	return rows, nil
 }
 
-// TrimFeedRuns frees the space of a feed's runs that have ids above after. It leaves the newest keep of them whole.
+// TrimFeedRuns frees the space of a feed's runs that have ids above afterID, except for the newest few, whose number is keptWhole.
 // A trimmed run keeps its counts, and the rows that it changed or tried to. If it was held or had failed, it is
 // cancelled. TrimFeedRuns returns the id that the next call should start after.
-func (r *Runner) TrimFeedRuns(ctx context.Context, feed string, after int64, keep int) (int64, error) {
+func (r *Runner) TrimFeedRuns(ctx context.Context, feed string, afterID int64, keptWhole int) (int64, error) {
 	origin := FeedOrigin(feed)
-	runs, err := db.All(r.db.Read(ctx).Query(selectRuns+`WHERE id > $1 AND origin = $2 ORDER BY id`, after, origin), (*Run).columns)
+	runs, err := db.All(r.db.Read(ctx).Query(selectRuns+`WHERE id > $1 AND origin = $2 ORDER BY id`, afterID, origin), (*Run).columns)
 	if err != nil {
-		return after, fmt.Errorf("list the runs of feed %s: %w", feed, err)
+		return afterID, fmt.Errorf("list the runs of feed %s: %w", feed, err)
 	}
-	for _, run := range runs[:max(len(runs)-keep, 0)] {
+	for _, run := range runs[:max(len(runs)-keptWhole, 0)] {
 		if run.State == Running {
 			break
 		}
 		if err := r.trim(ctx, &run); err != nil {
-			return after, fmt.Errorf("trim run %d: %w", run.ID, err)
+			return afterID, fmt.Errorf("trim run %d: %w", run.ID, err)
 		}
-		after = run.ID
+		afterID = run.ID
 	}
-	return after, nil
+	return afterID, nil
 }
 
 func (r *Runner) trim(ctx context.Context, run *Run) error {

@@ -52,7 +52,7 @@ type Run struct {
 	Reason     string
 	Input      json.RawMessage
 	Checkpoint json.RawMessage // JSON null before the first iteration
-	Revision   int             // the column steps; it grows at each iteration, resumption and cancellation
+	Revision   int             // grows at each iteration, resumption and cancellation; its column is named steps
 	CreatedAt  time.Time
 	EndedAt    time.Time
 }

@@ -147,7 +147,11 @@ func listErrorOf(request provider.Request, reason string) *ListError {
 func (w *Walk) fetch(ctx context.Context, targets *target.Registry, read target.Read) (request provider.Request, reply provider.Reply, err error) {
 	request, err = w.Request()
 	if err != nil {
-		return request, reply, &ListError{fmt.Sprint("page ", w.Progress.Pages+1), err.Error()}
+		name := "the first request"
+		if w.Progress.Pages > 0 {
+			name = fmt.Sprint("page ", w.Progress.Pages+1)
+		}
+		return request, reply, &ListError{name, err.Error()}
 	}
 	read.Request = request
 	outcome, err := targets.Read(ctx, read)

@@ -33,7 +33,8 @@ type soleRecord struct {
 	MadeBy string `json:"made_by,omitempty"`
 	// Wanted are the values that the write asked for.
 	Wanted []wantedValue `json:"wanted,omitempty"`
-	// Shares, if there are any, prove that the record is the sole one: a second like it cannot exist if one share is over half of its whole.
+	// Shares, if there are any, prove that the record is the sole one: a second like it
+	// cannot exist if the write takes over half of one limited quantity, such as a shipped line.
 	Shares []share `json:"shares,omitempty"`
 }
 

@@ -57,7 +57,8 @@ func (w Webhook) Identify(receivedAt time.Time) source.Identity {
 }
 
 // findResource returns the resource that a webhook's body names, or "". If whole is true the body is the
-// resource itself, and does not only refer to it.
+// resource itself, and does not only refer to it. A whole resource is part of a webhook's duplicate marker,
+// so a change to it would let a repeat that comes after an upgrade pass as new.
 func (k Kind) findResource(body gjson.Result) (resource string, whole bool) {
 	if k == InventoryLevel {
 		if item, location := idText(body.Get("inventory_item_id")), idText(body.Get("location_id")); item != "" && location != "" {
