@@ -52,7 +52,8 @@ func TestEachShipmentIsFulfilledOnceThroughFaultsAndCrashes(t *testing.T) {
 		Seed: *shippingSeed, Plan: sim.Plus, Latency: 400 * time.Millisecond, RoutingDelay: 5 * time.Second,
 		Warehouse: sim.WarehouseOptions{ListLag: 20 * time.Second},
 	}
-	run(t, setup{sim: options, shop: `longest_request = "1m"`, more: faultyWarehouse + noReconciling}, func(r *rig) {
+	// With the default of five attempts, about one update of tracking in 3,000 would get a fault on each, and be left in doubt.
+	run(t, setup{sim: options, shop: `longest_request = "1m"` + "\nretry = { attempts = 10 }", more: faultyWarehouse + noReconciling}, func(r *rig) {
 		r.sim.SubscribeWarehouse("http://" + waybillAddress + "/webhooks/wms")
 		r.sim.SetFaults(sim.Faults{Rate: 0.2, LateBy: 40 * time.Second, WebhookDrop: 0.1, WebhookRepeat: 0.2, WebhookDelay: 10 * time.Second})
 
