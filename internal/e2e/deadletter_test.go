@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -47,6 +48,24 @@ func TestARefusedWriteIsRetriedUnderANewKey(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARetryIsSentThoughItComesBeforeTheFailedAttemptHasReturned(t *testing.T) {
+	run(t, setup{}, func(r *rig) {
+		isStored, isRetried := make(chan struct{}), make(chan struct{})
+		r.beforeLog.Store(new(func(message string) {
+			if message == "write is a dead letter" {
+				close(isStored)
+				<-isRetried
+			}
+		}))
+		id := r.enqueue(http.MethodPost, erpOrders, `{"total":-1}`)
+		<-isStored
+		r.decide(id, "retry", `{"body":"{\"total\":1}"}`)
+		time.Sleep(time.Second) // The feeder wakes, and finds that the write still has its ticket.
+		close(isRetried)
+		ended(r, r.await(id), "done", "refused done")
+	})
 }
 
 func TestADeadLetterIsEditedAndRetried(t *testing.T) {

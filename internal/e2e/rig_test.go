@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -112,6 +113,9 @@ type rig struct {
 	received []sim.Request
 	script   []http.HandlerFunc
 	erpDown  bool
+
+	// beforeLog is called with each message by the goroutine that logs it, so a test can hold that goroutine there.
+	beforeLog atomic.Pointer[func(message string)]
 }
 
 // run runs a test in virtual time, once on SQLite and once on PostgreSQL.
@@ -175,7 +179,7 @@ func (r *rig) open() (*engine.Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	log := slog.New(slog.NewTextHandler(logWriter{r}, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	log := slog.New(slog.NewTextHandler(logWriter{r}, &slog.HandlerOptions{Level: slog.LevelDebug, ReplaceAttr: r.callBeforeLog}))
 	return engine.Open(r.Context(), cfg, engine.Options{Dial: r.network.Dial, Log: log, Load: r.loadConfig})
 }
 
@@ -220,6 +224,13 @@ func (r *rig) reconfigure(more string) {
 	r.Helper()
 	r.setup.more = more
 	r.restart()
+}
+
+func (r *rig) callBeforeLog(_ []string, attribute slog.Attr) slog.Attr {
+	if before := r.beforeLog.Load(); before != nil && attribute.Key == slog.MessageKey {
+		(*before)(attribute.Value.String())
+	}
+	return attribute
 }
 
 type logWriter struct{ *rig }

@@ -51,8 +51,8 @@ type attempt struct {
 }
 
 // attempt takes a stored write through one request: wait for its turn, commit that it is
-// being sent, send it, and commit what came of that. It reports whether the write has ended.
-func (o *Outbox) attempt(a *attempt) (hasEnded bool) {
+// being sent, send it, and commit what came of that. It reports whether the write is done.
+func (o *Outbox) attempt(a *attempt) (isDone bool) {
 	t := a.target
 	sender, err := t.AwaitTurn(t.Active(), a.ticket)
 	if err != nil {
@@ -67,8 +67,8 @@ func (o *Outbox) attempt(a *attempt) (hasEnded bool) {
 	return o.send(a)
 }
 
-// send makes the request of an attempt whose claim is on disk, and commits its result. It reports whether the write has ended.
-func (o *Outbox) send(a *attempt) (hasEnded bool) {
+// send makes the request of an attempt whose claim is on disk, and commits its result. It reports whether the write is done.
+func (o *Outbox) send(a *attempt) (isDone bool) {
 	t, id, ticket := a.target, a.writeID, a.ticket
 	if !t.HasLease() { // The process was frozen, or cut off, since the write's turn came.
 		t.Lane.Withdraw(ticket)
@@ -181,10 +181,10 @@ func startAttempts(tx *db.Tx, batch []*attempt, startedAt time.Time) error {
 	return insertAttempts(tx, batch)
 }
 
-// recordUntilStored commits an attempt's result, and reports whether the write has ended. That result exists nowhere
+// recordUntilStored commits an attempt's result, and reports whether the write is done. That result exists nowhere
 // else, so while the database is unavailable it keeps trying for as long as the process lives. If the database
 // works and goes on refusing the result, the write ends in doubt.
-func (o *Outbox) recordUntilStored(a *attempt) (hasEnded bool) {
+func (o *Outbox) recordUntilStored(a *attempt) (isDone bool) {
 	a.hasResult = true
 	if reply := a.result.Response.Body; len(reply) > 0 {
 		a.result.terms = replyTerms(reply)
@@ -201,7 +201,7 @@ func (o *Outbox) recordUntilStored(a *attempt) (hasEnded bool) {
 			}
 		}
 		if err == nil || errors.Is(err, errNotReady) {
-			return err == nil && a.write.State.Ended()
+			return err == nil && a.write.State == Done
 		}
 		a.target.Log.Error("could not record an attempt", "write", a.writeID, "verdict", a.result.Verdict, "request_id", a.result.RequestID, "error", err)
 		if !errors.Is(err, db.ErrUnavailable) {

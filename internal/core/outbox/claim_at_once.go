@@ -61,7 +61,7 @@ func (f *feeder) sendOrWithdraw(accepted *acceptance, err error) {
 		defer f.attempts.Done()
 		if err != nil {
 			f.outbox.recoverFromFailedClaim(a, err)
-		} else if hasEnded := f.outbox.send(a); hasEnded {
+		} else if isDone := f.outbox.send(a); isDone {
 			return
 		}
 		f.loop.Wake() // The write may be queued again.

@@ -108,11 +108,12 @@ func (f *feeder) startLocked(w *window, id int64, ticket *lane.Ticket, basis tic
 	w.ticketed[id] = true
 	f.target.Lane.Join(ticket) // Joining here, and not in the goroutine, keeps the queue's order.
 	f.attempts.Go(func() {
-		hasEnded := f.outbox.attempt(&attempt{target: f.target, writeID: id, ticket: ticket, basis: basis})
+		isDone := f.outbox.attempt(&attempt{target: f.target, writeID: id, ticket: ticket, basis: basis})
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		delete(w.ticketed, id)
-		if !hasEnded || w.hasBacklog && f.isLow(w) {
+		// Even a dead letter may be queued again by now. A pass that found it meanwhile has skipped it, because it had a ticket.
+		if !isDone || w.hasBacklog && f.isLow(w) {
 			f.loop.Wake()
 		}
 	})
