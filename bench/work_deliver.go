@@ -22,21 +22,18 @@ type delivery struct {
 }
 
 func deliverWork(ctx context.Context, b *bench) (*table, error) {
-	writes := sized(b, 20_000, 1000)
 	contenders := []server{
 		{tool: waybill, engine: sqlite}, {tool: riverQueue, engine: sqlite},
 		{tool: waybill, engine: postgres}, {tool: riverQueue, engine: postgres},
 	}
-	results, err := inTurns(ctx, b, contenders, func(ctx context.Context, s server, seed uint64) (delivery, error) {
-		return b.deliver(ctx, s, seed, writes)
-	})
+	results, err := inTurns(ctx, b, contenders, b.deliver)
 	if err != nil {
 		return nil, err
 	}
 	t := &table{
 		title: "Accept, deliver and record",
 		method: fmt.Sprintf("%s writes for %d targets come over %d connections. The time runs from the first accept until the last is recorded as done.",
-			count(writes), deliverTargets, floodConnections),
+			count(b.writesToDeliver()), deliverTargets, floodConnections),
 		target:  "3 times River's rate, on each database",
 		columns: []string{"", "Done a second", "Times River", "Accepted a second", "CPU a write, µs", "PostgreSQL's CPU a write, µs", "Holds"},
 	}
@@ -58,7 +55,10 @@ func deliverWork(ctx context.Context, b *bench) (*table, error) {
 	return t, nil
 }
 
-func (b *bench) deliver(ctx context.Context, s server, seed uint64, writes int) (delivery, error) {
+func (b *bench) writesToDeliver() int { return sized(b, 20_000, 1000) }
+
+func (b *bench) deliver(ctx context.Context, s server, seed uint64) (delivery, error) {
+	writes := b.writesToDeliver()
 	d, err := b.newDatabase(ctx, s.engine)
 	if err != nil {
 		return delivery{}, err

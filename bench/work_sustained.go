@@ -21,26 +21,38 @@ transform = '{ref: .admin_graphql_api_id, total: .total_price, lines: [.line_ite
 func sustainedWork(ctx context.Context, b *bench) (*table, error) {
 	made := newWebhooks(b.seed, sized(b, 10_000, 500), 1)
 	l := load{connections: floodConnections, requests: len(made.ids), status: http.StatusOK, request: made.appendRequest}
-	contenders := []server{{tool: waybill, engine: sqlite, routed: true}, {tool: waybill, engine: postgres, routed: true}}
-	results, err := inTurns(ctx, b, contenders, func(ctx context.Context, s server, _ uint64) (delivery, error) { return b.sustain(ctx, s, l) })
+	var contenders []server
+	for _, e := range []engine{sqlite, postgres} {
+		contenders = append(contenders, server{tool: waybill, engine: e}, server{tool: waybill, engine: e, routed: true})
+	}
+	results, err := inTurns(ctx, b, contenders, func(ctx context.Context, s server, seed uint64) (delivery, error) {
+		if s.routed {
+			return b.sustain(ctx, s, l)
+		}
+		return b.deliver(ctx, s, seed)
+	})
 	if err != nil {
 		return nil, err
 	}
 	t := &table{
 		title: "Webhook to delivered",
 		method: fmt.Sprintf("%s signed orders come over %d connections, and a `once` route maps each into a write to one target. "+
-			"The time runs from the first webhook until the last write is recorded as done.", count(l.requests), l.connections),
+			"The time runs from the first webhook until the last write is recorded as done. A row with no route is `deliver`, measured again in turns.", count(l.requests), l.connections),
 		target:  "half the rate of `deliver` on the same database",
-		columns: []string{"", "Done a second", "CPU an order, µs", "PostgreSQL's CPU an order, µs"},
+		columns: []string{"", "Done a second", "Share of the deliveries' rate", "CPU for each, µs", "PostgreSQL's CPU for each, µs", "Holds"},
 	}
+	rate := func(d delivery) float64 { return d.rate }
 	for _, s := range matching(b, contenders) {
 		rounds := results[s]
-		var databaseCPU sample
+		var share, databaseCPU sample
+		if s.routed {
+			share = across(rounds, rate).over(across(results[server{tool: waybill, engine: s.engine}], rate))
+		}
 		if s.engine == postgres {
 			databaseCPU = across(rounds, func(d delivery) float64 { return d.databaseCPU })
 		}
-		t.add(s.String(), across(rounds, func(d delivery) float64 { return d.rate }).show(0),
-			across(rounds, func(d delivery) float64 { return d.ownCPU }).show(0), databaseCPU.show(0))
+		t.add(s.String(), across(rounds, rate).show(0), share.show(2),
+			across(rounds, func(d delivery) float64 { return d.ownCPU }).show(0), databaseCPU.show(0), verdict(atLeast(share.median(), 0.5)))
 	}
 	return t, nil
 }
