@@ -19,8 +19,8 @@ const (
 	// Without secure_delete an erased body would linger in the file's free pages.
 	// Without temp_store a savepoint would make a file.
 	sqliteOptions = "?_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)&_pragma=secure_delete(ON)&_pragma=temp_store(MEMORY)"
-	// The writer keeps 8 MB of pages, for which the driver allocates twice that. It copies its log back only at 16 MB, so that a busy page is copied less often.
-	writerOptions = "PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 4000"
+	// The writer keeps 4 MB of pages, for which the driver allocates twice that. It copies its log back only at 16 MB, so that a busy page is copied less often.
+	writerOptions = "PRAGMA cache_size = -4000; PRAGMA wal_autocheckpoint = 4000"
 	sqliteReaders = 4
 )
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,10 @@ import (
 	"github.com/waybill/waybill/internal/interfaces/server"
 	"github.com/waybill/waybill/internal/lib/version"
 )
+
+// extraHeap is how many more bytes the server may allocate between two garbage collections. Go collects each time the heap has
+// doubled, and the server's is so small that under load this took a sixth of its time. A higher GOGC would also enlarge the heap of a big sync.
+const extraHeap = 10 << 20
 
 func (a *app) serve() *cobra.Command {
 	var verbose bool
@@ -39,6 +44,8 @@ func (a *app) logger(verbose bool) *slog.Logger {
 }
 
 func (a *app) runServe(ctx context.Context, log *slog.Logger) error {
+	// The collector counts this block as part of the heap. It is never touched, so it takes no memory itself.
+	defer runtime.KeepAlive(make([]byte, extraHeap))
 	// SIGHUP would end the process at once, so it is caught before any work starts.
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)

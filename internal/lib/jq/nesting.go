@@ -1,6 +1,9 @@
 package jq
 
-import "fmt"
+import (
+	"bytes"
+	"fmt"
+)
 
 // MaxNesting is how many levels of arrays and objects a value may have. Shopify's
 // webhooks have fewer than 10. Parsers recurse once for each level, and Go ends
@@ -13,6 +16,10 @@ var ErrTooDeep = fmt.Errorf("nests deeper than the limit of %d levels", MaxNesti
 // TooDeep reports whether text, read as JSON, has more levels than MaxNesting. It does
 // not recurse and the text need not be valid, so call it before any parser.
 func TooDeep[Text string | []byte](text Text) bool {
+	// Counting brackets is many times faster than following strings, and a small text has few.
+	if bytes.Count([]byte(text), []byte("{"))+bytes.Count([]byte(text), []byte("[")) <= MaxNesting {
+		return false
+	}
 	depth := 0
 	for i := 0; i < len(text) && depth <= MaxNesting; i++ {
 		switch c := text[i]; {
