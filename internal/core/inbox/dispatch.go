@@ -47,9 +47,18 @@ func (rt *router) dispatch(ctx context.Context) (time.Time, error) {
 		return time.Time{}, err
 	}
 	if rt.slowWebhooks.Load() > slowBefore {
-		loop.Sleep(ctx, floodRest*time.Since(began))
+		rt.giveWayToWebhooks(ctx, floodRest*time.Since(began))
 	}
 	return began, nil
+}
+
+// giveWayToWebhooks rests for the given time, or until no webhook is waiting to be stored.
+func (rt *router) giveWayToWebhooks(ctx context.Context, longest time.Duration) {
+	for until := time.Now().Add(longest); rt.receiving.Load() > 0 && time.Now().Before(until); {
+		if !loop.Sleep(ctx, min(slowWebhook, time.Until(until))) {
+			return
+		}
+	}
 }
 
 // loadDue returns the events that have been due for longest, and whether more may be due.
