@@ -32,7 +32,7 @@ var sabotages = []struct {
 	{
 		name:   "fence",
 		edits:  []edit{{"internal/core/target/fence.go", "if stored == t.fence && stored != 0 {", "if true {"}},
-		plan:   plan{postgresNodes: 3, only: []string{"freeze", "partition"}, writes: 1000, faults: 10},
+		plan:   plan{postgresNodes: 3, only: []string{"freeze", "partition"}, writes: 3000, faults: 30},
 		breach: Unfenced,
 	},
 	{
