@@ -153,9 +153,22 @@ func (w *world) comeToRest() {
 
 func (w *world) collect() (h History) {
 	w.note(func(noted *History) { h = *noted })
-	h.Writes, h.Events = list[Write](w, "/writes"), list[Event](w, "/events")
-	// The schedule goes on starting reconciliations. One that never ends fails the wait.
-	w.await("listing the runs", func() error {
+	// The schedule goes on starting reconciliations and polls, which may store events. Work that never ends fails the wait.
+	w.await("listing what is stored", func() error {
+		h.Events = list[Event](w, "/events")
+		for _, event := range h.Events {
+			if event.Outcome == "pending" {
+				shown := w.api(http.MethodGet, "/events/"+event.ID, "")
+				w.Logf("%s: an event is pending after the work had ended: %.600s", clock(time.Now()), shown)
+				return fmt.Errorf("%s", shown)
+			}
+		}
+		h.Writes = list[Write](w, "/writes")
+		for _, write := range h.Writes {
+			if !write.ended() {
+				return fmt.Errorf("%v", write)
+			}
+		}
 		h.Runs = list[Run](w, "/runs")
 		for _, run := range h.Runs {
 			if run.State == "running" {
