@@ -15,7 +15,7 @@ const (
 	eventsAtOnce = 256
 	// bytesAtOnce bounds the bodies that one pass holds in memory. A pass takes at least one event, whatever its size.
 	bytesAtOnce = 32 << 20
-	// If a webhook took longer than slowWebhook to be stored during a pass, routing rests floodRest times
+	// If a webhook took longer than slowWebhook to be stored during a pass, routing rests for up to floodRest times
 	// as long as it has worked. An event can wait, and the sender of a webhook will not.
 	slowWebhook = 50 * time.Millisecond
 	floodRest   = 4

@@ -95,7 +95,7 @@ func (o *Outbox) accept(tx *db.Tx, batch []*acceptance) error {
 	for i, a := range batch {
 		a.receipt, a.refusal, targets[i] = Receipt{}, nil, a.draft.write.Target
 		if a.firstAttempt != nil {
-			a.firstAttempt.number = 0
+			a.firstAttempt.number = 0 // An earlier try of this transaction may have claimed the write, and been rolled back.
 		}
 	}
 	if err := target.Lock(tx, targets...); err != nil {
@@ -138,7 +138,7 @@ func (a *acceptance) name() writeName { return writeName{a.draft.write.Target, a
 
 // insertWrites gives a receipt to each draft whose key is new. Of several with one key, the first is stored.
 func insertWrites(tx *db.Tx, batch []*acceptance) error {
-	now := time.Now().UTC().Truncate(time.Microsecond) // This is the precision with which it will be read back.
+	now := nowAsStored()
 	first := map[writeName]*acceptance{}
 	var rows db.Rows
 	for _, a := range batch {

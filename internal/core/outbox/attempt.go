@@ -113,7 +113,7 @@ func (o *Outbox) claimAndRecord(tx *db.Tx, batch []*attempt) error {
 	for _, a := range slicesx.Filter(batch, (*attempt).isToBeClaimed) {
 		a.number = 0
 	}
-	now := time.Now().UTC().Truncate(time.Microsecond) // This is the precision with which it is stored.
+	now := nowAsStored()
 	wanted, err := loadForAttempts(tx, batch, func(a *attempt) bool {
 		if a.hasResult {
 			return a.isInFlight()

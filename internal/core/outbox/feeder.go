@@ -112,7 +112,7 @@ func (f *feeder) startLocked(w *window, id int64, ticket *lane.Ticket, basis tic
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		delete(w.ticketed, id)
-		// Even a dead letter may be queued again by now. A pass that found it meanwhile has skipped it, because it had a ticket.
+		// A person may have retried even a dead letter by now. Any pass since then has skipped the write, because the write still had its ticket.
 		if !isDone || w.hasBacklog && f.isLow(w) {
 			f.loop.Wake()
 		}

@@ -66,13 +66,16 @@ func LoadAll(r db.Reader, ids []int64) (map[int64]*Write, error) {
 	return byID, nil
 }
 
+// nowAsStored returns the present time as the database will give it back, so that a write in memory equals the stored write.
+func nowAsStored() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
+
 // save stores the progress of some writes, and does all that follows from an ending.
 func (o *Outbox) save(tx *db.Tx, writes ...*Write) error {
 	for _, w := range writes {
 		if w.State == Queued {
 			o.wakeFeeder(tx, w.Target)
 		} else if w.State.Ended() && w.EndedAt.IsZero() {
-			w.EndedAt, w.DueAt = time.Now().UTC().Truncate(time.Microsecond), time.Time{}
+			w.EndedAt, w.DueAt = nowAsStored(), time.Time{}
 			tx.OnCommit(func() { o.announceEnd(w) })
 			tx.Signal(signalEnded, strconv.FormatInt(w.ID, 10))
 		}

@@ -19,7 +19,8 @@ import (
 )
 
 // extraHeap is how many more bytes the server may allocate between two garbage collections. Go collects each time the heap has
-// doubled, and the server's is so small that under load this took a sixth of its time. A higher GOGC would also enlarge the heap of a big sync.
+// doubled, and the server's heap is so small that under load it would collect many times a second.
+// A fixed amount is added because a higher GOGC would also multiply the large heap of a big sync.
 const extraHeap = 10 << 20
 
 func (a *app) serve() *cobra.Command {
