@@ -12,6 +12,7 @@ import (
 	"github.com/waybill/waybill/internal/core/outbox"
 	"github.com/waybill/waybill/internal/core/route"
 	"github.com/waybill/waybill/internal/lib/english"
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 const (
@@ -114,8 +115,8 @@ func kindOfTopic(topic string) kind {
 // route's steps may book both an order and its payment.
 func (c *check) readHistory(ctx context.Context, h *history, routes []string, o order, k kind) error {
 	all := c.config().Routes
-	ofKind := slices.DeleteFunc(slices.Clone(routes), func(name string) bool {
-		return all[name] == nil || !slices.ContainsFunc(all[name].Topics, func(topic string) bool { return kindOfTopic(topic) == k })
+	ofKind := slicesx.Filter(routes, func(name string) bool {
+		return all[name] != nil && slices.ContainsFunc(all[name].Topics, func(topic string) bool { return kindOfTopic(topic) == k })
 	})
 	if len(ofKind) > 0 {
 		routes = ofKind

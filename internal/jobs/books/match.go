@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // This file is the rule that compares one order in the shop with the ERP's records of it. match_total.go has the part
@@ -27,7 +29,7 @@ type rules struct {
 func match(given rules, o order, records []record) (lines []line) {
 	records = withoutRepeats(records)
 	for _, k := range given.compared {
-		ofKind := slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.Kind != k })
+		ofKind := slicesx.Filter(records, func(r record) bool { return r.Kind == k })
 		if k == refunds && given.hasNegativeRefunds {
 			for i := range ofKind {
 				ofKind[i].Amount = ofKind[i].Amount.Neg()
@@ -51,8 +53,8 @@ func withoutRepeats(records []record) []record {
 	for _, r := range slices.Backward(records) {
 		firstPage[identity{r.Kind, r.Digest}] = r.Page
 	}
-	isRepeat := func(r record) bool { return r.Digest != "" && r.Page != firstPage[identity{r.Kind, r.Digest}] }
-	return slices.DeleteFunc(slices.Clone(records), isRepeat)
+	isOnFirstPage := func(r record) bool { return r.Digest == "" || r.Page == firstPage[identity{r.Kind, r.Digest}] }
+	return slicesx.Filter(records, isOnFirstPage)
 }
 
 // comparison is the matching of one kind of record for one order.
@@ -110,7 +112,7 @@ func (c comparison) compare(records []record) (lines []line) {
 	}
 	for len(foreign) > 0 {
 		currency := foreign[0].Currency
-		inCurrency := slices.DeleteFunc(slices.Clone(foreign), func(r record) bool { return r.Currency != currency })
+		inCurrency := slicesx.Filter(foreign, func(r record) bool { return r.Currency == currency })
 		other := line{kind: c.kind, currency: currency, result: differs, erp: sumOf(inCurrency), detail: "the shop has it in " + c.Currency}
 		if c.ID == "" {
 			other.result, other.detail = unexpected, noSuchOrder
@@ -153,12 +155,12 @@ func (c comparison) withoutCounterpart(records []record) (l line, concernsPeriod
 }
 
 func withDating(records []record, d dating) []record {
-	return slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.Dating != d })
+	return slicesx.Filter(records, func(r record) bool { return r.Dating == d })
 }
 
 // inPeriod returns the records that the ERP dates in the period and, if countsUndated, those that it gives no date.
 func inPeriod(records []record, countsUndated bool) []record {
-	return slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.Dating == datedOutside || r.Dating == undated && !countsUndated })
+	return slicesx.Filter(records, func(r record) bool { return r.Dating != datedOutside && (r.Dating != undated || countsUndated) })
 }
 
 func sumOf(records []record) (sum decimal.Decimal) {

@@ -5,12 +5,14 @@ import (
 	"time"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // compareTransactions compares the period's payments or refunds with the ERP's. Equal amounts pair off, and what is
 // left must add up to the same, since an ERP may book several transactions as one, or one as several.
 func (c comparison) compareTransactions(records []record) (l line, concernsPeriod bool) {
-	records = slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.Amount.IsZero() })
+	records = slicesx.Filter(records, func(r record) bool { return !r.Amount.IsZero() })
 	if c.ID == "" || c.IsTest {
 		return c.withoutCounterpart(records)
 	}
@@ -111,7 +113,7 @@ func (c comparison) netPaid(counts func(time.Time) bool) (net decimal.Decimal) {
 }
 
 func (c comparison) sumInPeriod(transactions []transaction) decimal.Decimal {
-	return c.sum(slices.DeleteFunc(slices.Clone(transactions), func(t transaction) bool { return !c.contains(t.At) }))
+	return c.sum(slicesx.Filter(transactions, func(t transaction) bool { return c.contains(t.At) }))
 }
 
 func (c comparison) sum(transactions []transaction) (sum decimal.Decimal) {

@@ -12,6 +12,7 @@ import (
 	"github.com/shopspring/decimal"
 	"github.com/tidwall/gjson"
 
+	"github.com/waybill/waybill/internal/lib/slicesx"
 	"github.com/waybill/waybill/internal/providers/shopify"
 )
 
@@ -173,7 +174,7 @@ const maxOrderName = 100
 
 // lookUpOrders returns the orders that some keys name, whatever their dates.
 func (c *check) lookUpOrders(ctx context.Context, keys []string) (found []order, err error) {
-	unknown := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "" || len(key) > maxOrderName })
+	unknown := slicesx.Filter(keys, func(key string) bool { return key != "" && len(key) <= maxOrderName })
 	take := func(node gjson.Result) error {
 		if !node.Get("id").Exists() {
 			return nil

@@ -1,10 +1,11 @@
 package books
 
 import (
-	"slices"
 	"time"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/waybill/waybill/internal/lib/slicesx"
 )
 
 // This file has what the rule takes from each side, and what it gives.
@@ -71,7 +72,7 @@ type order struct {
 
 // transactionsOf returns the order's payments or its refunds, in a new slice.
 func (o order) transactionsOf(k kind) []transaction {
-	return slices.DeleteFunc(slices.Clone(o.Transactions), func(t transaction) bool { return t.Kind != k })
+	return slicesx.Filter(o.Transactions, func(t transaction) bool { return t.Kind == k })
 }
 
 // transaction is money that has moved, or may yet. Change that was given at a till is a negative payment.
